@@ -1,7 +1,3 @@
-// Package deviceplugin takes a pod from its binding to a running container with a fenced GPU.
-//
-// The kubelet is told of tokens, only so that it counts shares. Cards are given out by the node's
-// book, and put into containers by a runtime hook, which alone knows the exact pod and container.
 package deviceplugin
 
 import (

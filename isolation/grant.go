@@ -1,8 +1,3 @@
-// Package isolation fences a container's use of GPUs.
-//
-// A fence is two files. The grant holds the limits and is read-only to the container. The ledger
-// is where the shim, preloaded into each of the container's processes, keeps their common books.
-// layout.h defines both, for C and for Go.
 package isolation
 
 // #include "layout.h"

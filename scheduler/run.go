@@ -1,5 +1,3 @@
-// Package scheduler puts together the program that runs beside kube-scheduler.
-// Every replica serves the webhook. The one whose kube-scheduler leads also keeps the book, and is its extender.
 package scheduler
 
 import (

@@ -4,6 +4,11 @@
 // terminal need no passing on. It inherits a lock on its booking, which therefore ends when the
 // command does, however that happens. A detached keeper takes its turn at governing the cards, and
 // removes the booking's files at the end.
+//
+// The lock is descriptor 100. A share is free again once no process has the lock and none of them holds GPU memory; for
+// a whole GPU, which has no shim, only the lock counts. So a program that closes every descriptor before it first uses
+// the GPU, with no parent left, loses its booking and gets no GPU memory. Every user's bookings count. If a keeper is
+// killed, its command's booking, memory limit and cap still hold, and the next `gpushare run` clears up.
 package workstation
 
 import (

@@ -2,6 +2,8 @@
 //
 // An autoscaler adds up a node's free shares. If they are enough but spread over several cards,
 // it takes the waiting pod to fit, and adds no node. A placeholder asks for the same, on a node that has no tenants.
+// It has the pod's priority, node selector, node affinity and tolerations, but no volumes. A pod that would not fit an
+// empty node of the present kinds gets none.
 package autoscale
 
 import (

@@ -1,8 +1,3 @@
-// Package gang starts groups of pods together or not at all.
-//
-// A [Queue] plans a whole gang at once, holds its places in the book, and only then calls its members
-// to kube-scheduler. Each member's filter call confirms its place, and no bind is sent until all have asked for one.
-// The queue does no I/O and reads only the book's clock: it returns [Actions], which a [Runner] carries out.
 package gang
 
 import (

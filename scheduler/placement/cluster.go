@@ -1,6 +1,3 @@
-// Package placement keeps the plain state of a cluster, and chooses a node and its cards for a pod.
-// It knows nothing of the API server, so the extender and the simulator run the same code.
-// Nothing in it is safe for concurrent use.
 package placement
 
 import (

@@ -1,8 +1,3 @@
-// Package gpucheck proves on a real GPU that gpushare's isolation holds.
-//
-// Each row starts programs with and without `gpushare run`, and judges them by what the driver
-// reports from outside, or by the work that they get done. The programs are in programs/; they
-// read one order a line and answer in lines of JSON.
 package gpucheck
 
 import (

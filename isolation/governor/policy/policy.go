@@ -1,9 +1,3 @@
-// Package policy decides who runs on each card. It does no I/O and reads no clock: times are
-// durations since any fixed instant.
-//
-// Each job with work is due a rate: its share, and a part of what is spare. Its credit is the time
-// that it was due and did not get. One job at a time holds the card, until it is half a turn in
-// debt, and the others that have work are paused.
 package policy
 
 import (

@@ -1,4 +1,7 @@
 // Package live reads a running cluster's nodes and pods as input for a simulation. It changes nothing there.
+//
+// The nodes are those with gpushare's cards that are not cordoned, less the CPU and memory of their pods with no share.
+// The pods are the running and pending ones with a share, oldest first.
 package live
 
 import (

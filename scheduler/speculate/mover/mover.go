@@ -1,6 +1,10 @@
 // Package mover moves the pods that have said they can move: to a less crowded GPU, as the policy chooses,
 // and back together when a waiting pod needs the room. A move holds the target, evicts the pod,
 // and leaves the hold to the replacement that its controller makes.
+//
+// Each move is first recorded in a journal, from which a new leader holds the places again. Only a pod whose controller's
+// template has the same request is moved, and none for speed from a node that did not answer the last time. Room is made
+// for a waiting pod, or a complete gang's needed members, at most once in [speculate.Cooldown].
 package mover
 
 import (

@@ -1,0 +1,59 @@
+// Package gpucheck proves on a real GPU that gpushare's isolation holds.
+//
+// Each row starts programs with and without `gpushare run`, and judges them by what the driver
+// reports from outside, or by the work that they get done. The programs are in programs/; they
+// read one order a line and answer in lines of JSON.
+//
+// Every row has a timeout, and no failure stops the rest. A row that cannot run says SKIP and why. The exit status is 0
+// if all passed, 1 if any failed, 2 if the check could not start, and 3 if none failed but some were skipped. The results
+// are table.txt, results.json, and a folder in rows/ for each row, with every order and answer in runner.log. A worker's
+// stderr is in the folder of the row that started it. Use --length before trusting a near miss, or quoting a figure.
+//
+// The machine needs the processor type, and at least the glibc, of the one that built the bundle. JAX and CuPy are tested
+// if they are there. The check changes none of the card's settings, and asks for at most 1.5 GiB of managed memory.
+//
+// # Memory
+//
+// Each program has a limit of 4 GiB (managed memory: 1 GiB) and asks for half as much again. The judge is the card's own
+// figure for memory in use, read through NVML from another process about every 5 ms.
+//
+//   - A row for each of CUDA's allocators passes if that figure never exceeds the limit, and the program sees the limit
+//     as the total, gets most of it, meets the ordinary out-of-memory error, and carries on. Without gpushare it must go
+//     over. A heap is allocated at a launch, so it may fail as "out of resources".
+//   - The PyTorch, JAX and CuPy rows need the framework's own error, and a right matrix product before and after.
+//   - two-processes: two processes on one budget each ask for 60% at once, 200 times, and exactly one succeeds each time.
+//   - nvidia-smi shows the limit as the total, and none of a neighbour's use.
+//   - monitor: the memory metric of each of two tenants is within 2% of what the card's figure grew by.
+//   - recording: the recorder saw answered calls and a refused one.
+//
+// A recording, driver-calls.jsonl, has one JSON object for each ioctl, device mapping and step of the program, with the
+// driver's own answers, and "denied" on calls that the shim refused. It holds the card's UUID: replace that before you
+// publish it.
+//
+// # Overhead
+//
+// Six pairs of processes, one of each under the shim, time the same calls by turns. The quickest CUDA start may take
+// 10 ms longer, the median launch 1% longer, and the median allocation 5% longer.
+//
+// # Compute
+//
+// Figures are percentages of a job's speed alone. Most rows run on each of four PyTorch workloads: matmul, a product of
+// half-precision matrices; graphs, a CUDA graph of 128 small kernels; train, an eager step of a residual network; and
+// sort, an upload, a sort and a running sum. Keep the governor from being tuned on the last.
+//
+//   - shares-*, sync-1ms, sync-10ms: each job is within 1 point of its share.
+//   - four-processes: within 2 points, and each of the four gets 3. long-kernels, two-cards: within 3 points.
+//   - total-of-2, total-of-5, half-idle, lone-10: the card does 99%, 98%, 95% and 99.5% of what it can.
+//   - cap-*: within 1 point of GPU time, with pauses under 100 ms. A changed cap is in effect within 1 s.
+//   - arrival, arrival-after-quiet: a 75 that starts work beside a busy 25 has the card to itself within 100 ms.
+//   - latency-beside-1, -2: p99 grows by at most 5% and 10%, while training keeps 90% of the time left.
+//   - cpu-contended, cpu-uncontended: the governor and each shim's thread take under 3% and 0.1% of a core.
+//   - monitor: a busy tenant's compute metric is within 10% of the card's utilisation, and an idle one's is none.
+//
+// A speed is measured over 0.7 s (longer for rare turns), with the middle weighted most, so that where a turn falls moves
+// it by about one step at most. Speed alone is measured again for each set of shares, because a card slows as it warms.
+// Latency is measured over 2.8 s, about a hundred requests, so its p99 is the worst or second worst of them.
+//
+// A capped card rests and raises its clock, so a cap is judged by time: the rate of steps, times the length of those that
+// no pause broke. Steps over 3 ms hide both that and the pauses; such a row says "by speed alone".
+package gpucheck
