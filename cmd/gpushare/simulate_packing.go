@@ -35,7 +35,11 @@ func newSimulatePackingCommand() *cobra.Command {
 		Short: "See how many pods fit on a set of nodes, and how much GPU capacity is left",
 		Long: `Offer pods once each, in order, to the scheduler's own placement code, starting from empty GPUs.
 Nodes and pods come from CSV files in the format of Alibaba's GPU trace. Whichever has no file
-is read from the cluster that kubectl would use, where nothing is changed.`,
+is read from the cluster that kubectl would use, where nothing is changed. That needs the right to list
+all nodes and pods, and --namespace narrows the pods.
+
+Either file may also have gpu_memory_mib. That and gpu_milli are for each GPU. The models in gpu_spec
+are joined by "|", as are the cards in --placements, where a pod with no node was refused.`,
 		Example: `  gpushare simulate packing --nodes nodes.csv --pods pods.csv --placements placements.csv
   gpushare simulate packing --nodes nodes.csv --pods pods.csv --load 130 --seeds 10 --policy all --plot packing.svg
   gpushare simulate packing --context production --load 130`,

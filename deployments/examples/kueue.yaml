@@ -1,7 +1,11 @@
 # A Kueue queue for eight 80Gi GPUs, counted in shares, and a Job that waits in it.
+# Kueue adds up shares, so an admitted Job can still wait for a card with room.
 #
-# Kueue reads a Job's template, which is never converted. To charge a Job that asks for nvidia.com/gpu to
-# this quota, add this to Kueue's own configuration:
+# In a namespace that converts, Kueue sees a plain pod as converted, so its ClusterQueue must cover
+# nvidia.com/gpushare, and nvidia.com/gpushare-memory if the pod has gpumem.
+#
+# Kueue reads a Job's template, which is never converted. A quota on nvidia.com/gpu goes on working, but charges
+# a whole GPU for a share. To charge such a Job to this quota instead, add this to Kueue's own configuration:
 #
 #   resources:
 #     transformations:

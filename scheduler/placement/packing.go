@@ -5,7 +5,7 @@ import (
 	"gpushare.io/gpushare/fit"
 )
 
-// The weights of [Packing]; docs/placement.md explains each term. They were fitted by search on Alibaba's trace.
+// The weights of [Packing]; the package's comment explains each term. They were fitted by search on Alibaba's trace.
 const (
 	strandedByCPU        = 2
 	strandedByHostMemory = 0.5

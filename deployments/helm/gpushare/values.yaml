@@ -15,10 +15,11 @@ agent:
   cdiHook: ""
   # The kubelet's --root-dir.
   kubeletDir: /var/lib/kubelet
-  # A stock kubelet listens here whatever its --root-dir is.
+  # A stock kubelet listens here whatever its --root-dir is. If this is wrong, the agent stays in ContainerCreating.
   devicePluginDir: /var/lib/kubelet/device-plugins
   # The kubelet's podLogsDir, with no symbolic link in it.
   podLogsDir: /var/log/pods
+  # The container runtime's NRI socket.
   nriSocket: /var/run/nri/nri.sock
   # Holds the grants of running containers. It must be writable and allow programs to run.
   stateDir: /var/lib/gpushare
@@ -42,12 +43,17 @@ agent:
 scheduler:
   # The schedulerName that the webhook gives to pods.
   name: gpushare-scheduler
+  # All serve the webhook, and one schedules.
   replicas: 2
   # How cards are chosen: packing, best-fit or spread.
   policy: packing
-  # The schedulerNames, as globs, that the webhook replaces.
+  # The schedulerNames, as globs, that the webhook replaces. A pod that names another keeps it, with a warning:
+  # the agent then chooses its cards, and refuses it if none has room.
   replaces: [default-scheduler, "*user-scheduler"]
+  # Evict less important pods to make room on a card.
   preemption: true
+  # Ask a node autoscaler for a node, with a pod that never runs, when a share fits a node's total but no single card.
+  # There are at most 100 such pods at a time.
   autoscalerPlaceholders: false
   # How long a gang that does not fit waits before cards are kept for it.
   gangPatienceSeconds: 60
@@ -61,6 +67,7 @@ scheduler:
     - {key: nvidia.com/gpu, operator: Exists}
   kubeScheduler:
     image:
+      # Change it if your nodes pull from a mirror.
       repository: registry.k8s.io/kube-scheduler
       # Empty means the cluster's version.
       tag: ""

@@ -11,7 +11,7 @@ import (
 	"gpushare.io/gpushare/test/gpumodel"
 )
 
-// These tests run the policy on the model. With -v they print the figures of docs/compute.md.
+// These tests run the policy on the model. With -v they print the figures of docs/performance.md.
 
 const (
 	ms   = time.Millisecond

@@ -18,7 +18,7 @@ func readTrace(b *testing.B, list string) ([]Node, []Pod) {
 	b.ReportMetric(0, "ns/op")
 	folder := filepath.Join(*traces, "alibaba")
 	if _, err := os.Stat(folder); *traces == "" || err != nil {
-		b.Skipf("there is no trace at %q: give TRACES=DIR, as docs/placement.md describes", folder)
+		b.Skipf("there is no trace at %q: give TRACES=DIR, as docs/performance.md describes", folder)
 	}
 	nodes, err := ReadNodes(filepath.Join(folder, "openb_node_list_gpu_node.csv"))
 	must(b, err)

@@ -1,4 +1,6 @@
 # GKE Standard, on node pools created with --node-labels=gke-no-default-nvidia-gpu-device-plugin=true.
+# A private cluster's firewall must let the control plane reach port 9443.
+# Sources: NVIDIA's GPU Operator page for GKE, and Container-Optimized OS, "Disks and file system overview".
 agent:
   nodeSelector:
     gke-no-default-nvidia-gpu-device-plugin: "true"

@@ -1,4 +1,9 @@
-# OpenShift. Use it together with gpu-operator.yaml, and read what docs/platforms.md says of SELinux.
+# OpenShift. Use it together with gpu-operator.yaml.
+#
+# CRI-O has NRI on by default, but no test shows that its hooks behave as containerd's do. gpushare sets no SELinux
+# labels, so containers may be denied the shim, their ledger and the device nodes. Expect to label agent.stateDir
+# container_file_t, and to allow device access, before it works.
+# Sources: OpenShift's reference of security context constraints, and CRI-O's default configuration.
 agent:
   exemptNamespaces: [kube-system, nvidia-gpu-operator]
 # The agent is privileged, and the scheduler has a fixed user ID: the default SCC allows neither.
