@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,6 +20,8 @@ type Fence struct {
 	dir    string
 	grant  Grant
 	ledger *os.File
+	// closing keeps the ledger's descriptor from being closed, and used again, in the middle of a read.
+	closing sync.RWMutex
 }
 
 // Create writes the grant and an empty ledger into dir. It replaces a fence that is already there;
@@ -76,6 +79,8 @@ func (f *Fence) Grant() Grant {
 
 // Close releases the fence's files and leaves them on disk, where they stay in force.
 func (f *Fence) Close() error {
+	f.closing.Lock()
+	defer f.closing.Unlock()
 	return f.ledger.Close()
 }
 

@@ -4,9 +4,7 @@ package isolation
 import "C"
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"unsafe"
 
@@ -55,24 +53,29 @@ func (f *Fence) ReadLedger() (Ledger, error) {
 	return ledger, nil
 }
 
+// readLiveSlots is called at each of the governor's rounds, so it makes raw system calls: others wake
+// Go's monitor thread, which costs more than they do.
 func (f *Fence) readLiveSlots() (summary C.struct_ledger_summary, live []C.struct_slot, err error) {
-	if err := f.readLedgerAt(bytesOf(&summary), 0); err != nil {
+	f.closing.RLock()
+	defer f.closing.RUnlock()
+	fd := f.ledger.Fd()
+	if err := readAt(fd, bytesOf(&summary), 0); err != nil {
 		return summary, nil, err
 	}
 	if err := checkHeader(summary.header, C.LEDGER_MAGIC); err != nil {
 		return summary, nil, err
 	}
-	const firstSlot = int64(unsafe.Offsetof(C.struct_ledger{}.slots))
-	for i := range int64(min(summary.slot_count, C.MAX_SLOTS)) {
-		lock := unix.Flock_t{Type: unix.F_RDLCK, Start: i, Len: 1}
-		if err := unix.FcntlFlock(f.ledger.Fd(), unix.F_OFD_GETLK, &lock); err != nil {
-			return summary, nil, err
+	const firstSlot = unsafe.Offsetof(C.struct_ledger{}.slots)
+	for i := range uintptr(min(summary.slot_count, C.MAX_SLOTS)) {
+		lock := unix.Flock_t{Type: unix.F_RDLCK, Start: int64(i), Len: 1}
+		if _, _, errno := unix.RawSyscall(unix.SYS_FCNTL, fd, unix.F_OFD_GETLK, uintptr(unsafe.Pointer(&lock))); errno != 0 {
+			return summary, nil, errno
 		}
 		if lock.Type == unix.F_UNLCK {
 			continue
 		}
 		var slot C.struct_slot
-		if err := f.readLedgerAt(bytesOf(&slot), firstSlot+i*C.sizeof_struct_slot); err != nil {
+		if err := readAt(fd, bytesOf(&slot), firstSlot+i*C.sizeof_struct_slot); err != nil {
 			return summary, nil, err
 		}
 		live = append(live, slot)
@@ -80,14 +83,16 @@ func (f *Fence) readLiveSlots() (summary C.struct_ledger_summary, live []C.struc
 	return summary, live, nil
 }
 
-// readLedgerAt reads rather than maps, because a container that truncated a mapped file would
-// crash the reader.
-func (f *Fence) readLedgerAt(into []byte, offset int64) error {
-	_, err := f.ledger.ReadAt(into, offset)
-	if errors.Is(err, io.EOF) {
+// readAt reads rather than maps, because a container that truncated a mapped file would crash the reader.
+func readAt(fd uintptr, into []byte, offset uintptr) error {
+	n, _, errno := unix.RawSyscall6(unix.SYS_PREAD64, fd, uintptr(unsafe.Pointer(&into[0])), uintptr(len(into)), offset, 0, 0)
+	switch {
+	case errno != 0:
+		return errno
+	case int(n) < len(into):
 		return errCut
 	}
-	return err
+	return nil
 }
 
 func saturatingAdd(sum int64, n C.uint64_t) int64 {

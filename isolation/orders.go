@@ -120,8 +120,8 @@ func (c *Controls) Write(orders []Order) error {
 	if !urgent {
 		return nil
 	}
-	const futexWake = 1
-	if _, _, errno := unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(sequence)), futexWake, math.MaxInt32); errno != 0 {
+	const futexWake = 1 // It cannot block.
+	if _, _, errno := unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(sequence)), futexWake, math.MaxInt32); errno != 0 {
 		return fmt.Errorf("waking the container's processes: %w", errno)
 	}
 	return nil

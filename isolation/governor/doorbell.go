@@ -4,19 +4,28 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// doorbell wakes the governor when a report changes. It uses inotify directly because fsnotify does
-// not offer IN_OPEN, an event that costs a process no disk write. It waits in ppoll, which takes
-// less CPU than Go's timers and is more exact.
+// doorbell wakes the governor when a report changes, or when its time is up. It uses inotify directly
+// because fsnotify does not offer IN_OPEN, an event that costs a process no disk write.
+//
+// It is woken hundreds of times a second, so it keeps Go's monitor thread asleep, which would take
+// several times the governor's own CPU: it waits in Go's poller, with a timer of the kernel's, and
+// makes raw system calls, none of which can block.
 type doorbell struct {
-	inotify, interrupts int
-	buffer              [256 * unix.SizeofInotifyEvent]byte
-	rings               rings
+	inotify, timer int
+	// either is readable when one of the two is.
+	either *os.File
+	poller syscall.RawConn
+	buffer [256 * unix.SizeofInotifyEvent]byte
+	rings  rings
 }
 
 // bell is one watched file.
@@ -32,15 +41,34 @@ func (r rings) include(b bell) bool {
 }
 
 func newDoorbell() (*doorbell, error) {
-	inotify, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
-	if err != nil {
-		return nil, fmt.Errorf("starting inotify (is fs.inotify.max_user_instances used up?): %w", err)
+	d := &doorbell{inotify: -1, timer: -1}
+	if err := d.open(); err != nil {
+		_ = d.close() // It fails for what was never opened.
+		return nil, err
 	}
-	interrupts, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("making an eventfd: %w", err), unix.Close(inotify))
+	return d, nil
+}
+
+func (d *doorbell) open() (err error) {
+	if d.inotify, err = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK); err != nil {
+		return fmt.Errorf("starting inotify (is fs.inotify.max_user_instances used up?): %w", err)
 	}
-	return &doorbell{inotify: inotify, interrupts: interrupts}, nil
+	if d.timer, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK); err != nil {
+		return fmt.Errorf("making a timer: %w", err)
+	}
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return fmt.Errorf("making an epoll: %w", err)
+	}
+	readable := &unix.EpollEvent{Events: unix.EPOLLIN}
+	setUp := errors.Join(
+		unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, d.inotify, readable),
+		unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, d.timer, readable),
+		unix.SetNonblock(epoll, true), // Go polls only such files.
+	)
+	d.either = os.NewFile(uintptr(epoll), "doorbell")
+	d.poller, err = d.either.SyscallConn()
+	return errors.Join(setUp, err)
 }
 
 func (d *doorbell) watch(path string) (bell, error) {
@@ -62,35 +90,40 @@ func (d *doorbell) forget(b bell) error {
 
 // interrupt ends the present wait, or else the next.
 func (d *doorbell) interrupt() error {
-	_, err := unix.Write(d.interrupts, binary.NativeEndian.AppendUint64(nil, 1))
-	return err
+	return d.either.SetReadDeadline(time.Unix(1, 0))
 }
 
-// wait returns the bells that rang, which are valid until the next call. It may return early.
+// wait returns the bells that rang, which are valid until the next call.
 func (d *doorbell) wait(limit time.Duration) (rings, error) {
-	files := [...]unix.PollFd{{Fd: int32(d.inotify), Events: unix.POLLIN}, {Fd: int32(d.interrupts), Events: unix.POLLIN}}
-	timeout := unix.NsecToTimespec(int64(max(limit, 0)))
-	_, err := unix.Ppoll(files[:], &timeout, nil)
-	if err == nil && files[1].Revents != 0 {
-		_, err = unix.Read(d.interrupts, d.buffer[:])
-	}
-	n := 0
-	if err == nil && files[0].Revents != 0 {
-		n, err = unix.Read(d.inotify, d.buffer[:])
-	}
-	if err != nil && !errors.Is(err, unix.EINTR) {
-		return nil, fmt.Errorf("waiting for reports: %w", err)
+	timeout := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(limit, 1)))} // Zero would stop the timer.
+	if _, _, errno := unix.RawSyscall6(unix.SYS_TIMERFD_SETTIME, uintptr(d.timer), 0, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0); errno != 0 {
+		return nil, fmt.Errorf("setting a timer: %w", errno)
 	}
 	d.rings = d.rings[:0]
-	// Events on files carry no name, so they all have one size.
-	for event := range slices.Chunk(d.buffer[:max(n, 0)], unix.SizeofInotifyEvent) {
-		d.rings = append(d.rings, bell(binary.NativeEndian.Uint32(event)))
+	err := d.poller.Read(func(uintptr) bool {
+		// Events on files carry no name, so they all have one size.
+		for event := range slices.Chunk(d.drain(d.inotify), unix.SizeofInotifyEvent) {
+			d.rings = append(d.rings, bell(binary.NativeEndian.Uint32(event)))
+		}
+		return len(d.rings) > 0 || len(d.drain(d.timer)) > 0
+	})
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = d.either.SetReadDeadline(time.Time{})
 	}
-	return d.rings, nil
+	return d.rings, err
+}
+
+// drain returns what is ready to be read. These files fail only when nothing is.
+func (d *doorbell) drain(fd int) []byte {
+	n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(fd), uintptr(unsafe.Pointer(&d.buffer)), uintptr(len(d.buffer)))
+	if errno != 0 {
+		return nil
+	}
+	return d.buffer[:n]
 }
 
 func (d *doorbell) close() error {
-	err := errors.Join(unix.Close(d.inotify), unix.Close(d.interrupts))
-	d.inotify, d.interrupts = -1, -1
+	err := errors.Join(d.either.Close(), unix.Close(d.inotify), unix.Close(d.timer))
+	d.inotify, d.timer = -1, -1
 	return err
 }
