@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -98,10 +99,14 @@ func TestBookingDoesNotDependOnItsKeeper(t *testing.T) {
 	}
 }
 
+// withWorker prints the ID of a child that, like one of Python's workers, lacks the descriptor that carries the lock.
+func (m *machine) withWorker(flags string) *exec.Cmd {
+	return m.command(flags, "bash", "-c", `"$0" - <&0 100>&- & echo $!; wait`, m.Program)
+}
+
 func TestProcessThatOutlivesTheCommandKeepsItsShare(t *testing.T) {
 	m := newMachine(t, 1)
-	// As Python does for its workers, the shell closes the descriptor that carries the lock.
-	parent := simdriver.StartCommand(t, m.command("--share 75", "bash", "-c", `"$0" - <&0 100>&- & echo $!; wait`, m.Program))
+	parent := simdriver.StartCommand(t, m.withWorker("--share 75"))
 	orphan, err := strconv.Atoi(parent.Receive())
 	m.must(err)
 	parent.Expect("alloc 1Gi", "ok")
@@ -128,16 +133,25 @@ func TestUsersShareOneBookWithoutRoot(t *testing.T) {
 		return &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
 	}
 
-	first := m.command("--share 75", m.Program, "-")
+	first := m.withWorker("--share 75")
 	first.SysProcAttr = as(60001)
 	process := simdriver.StartCommand(t, first)
+	worker, err := strconv.Atoi(process.Receive())
+	m.must(err)
+	defer func() { m.must(syscall.Kill(worker, syscall.SIGKILL)) }()
 	process.Expect("alloc 59Gi", "ok")
 	process.Expect("alloc 1Gi", "out of memory")
-	for flags, want := range map[string]int{"--share 26": 125, "--share 25": 0} {
-		second := m.command(flags, m.Program, "alloc", "19Gi")
-		second.SysProcAttr = as(60002)
-		if output, status := m.finish(second); status != want {
-			t.Errorf("%s as another user: got status %d, want %d: %s", flags, status, want, output)
+	expectBooked := func(while string) {
+		for flags, want := range map[string]int{"--share 26": 125, "--share 25": 0} {
+			second := m.command(flags, m.Program, "alloc", "19Gi")
+			second.SysProcAttr = as(60002)
+			if output, status := m.finish(second); status != want {
+				t.Errorf("%s as another user, while %s: got status %d, want %d: %s", flags, while, status, want, output)
+			}
 		}
 	}
+	expectBooked("the command runs")
+	simdriver.Await(t, "the first keeper is at work", m.isGoverned)
+	process.Kill()
+	expectBooked("only its worker does")
 }

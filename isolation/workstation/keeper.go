@@ -41,11 +41,15 @@ func awaitEnd(dir string) error {
 		return err
 	}
 	defer record.Close()
-	if err := lock(record, unix.LOCK_SH); err != nil || !holdsMemory(dir) {
+	// Other users cannot see the processes that outlive the command, so this lock stands for them.
+	booking, err := os.Open(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	// Other users cannot see the processes that outlive the command, so hold its lock for them.
-	if err := lock(record, unix.LOCK_EX); err != nil {
+	defer booking.Close()
+	if err := errors.Join(lock(booking, unix.LOCK_EX), lock(record, unix.LOCK_SH)); err != nil {
 		return err
 	}
 	for holdsMemory(dir) {

@@ -80,13 +80,24 @@ func readLiveRecord(dir string) (*record, error) {
 }
 
 // holdsMemory finds the processes that outlive a command and did not inherit its lock, as Python's
-// workers do not. A whole card has no fence to ask, and another user's is closed to us.
+// workers do not. A whole card has no fence to ask.
 func holdsMemory(dir string) bool {
 	fence, err := isolation.Open(filepath.Join(dir, fenceName))
 	if err != nil {
-		return false
+		return errors.Is(err, fs.ErrPermission) && isKept(dir)
 	}
 	defer fence.Close()
 	ledger, err := fence.ReadLedger()
 	return err == nil && ledger.Processes > 0
+}
+
+// isKept tells whether the keeper of another user's booking is still waiting for its end.
+func isKept(dir string) bool {
+	booking, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return false
+	}
+	defer booking.Close()
+	free, err := tryLock(booking, unix.LOCK_SH)
+	return err == nil && !free
 }

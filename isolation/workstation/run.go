@@ -8,10 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"gpushare.io/gpushare/api"
-	"gpushare.io/gpushare/fit"
 	"gpushare.io/gpushare/gpu"
 	"gpushare.io/gpushare/isolation"
 )
@@ -55,11 +53,6 @@ func (c Command) Exec() error {
 		return err
 	}
 	booking, err := c.Book.Reserve(c.Request, found)
-	// A keeper may hold the booking of a command that has just ended until its next poll.
-	if errors.As(err, &fit.Shortage{}) {
-		time.Sleep(3 * stragglerPoll)
-		booking, err = c.Book.Reserve(c.Request, found)
-	}
 	if err != nil {
 		return err
 	}
