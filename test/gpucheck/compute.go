@@ -25,7 +25,8 @@ func (b *bench) rows() []row {
 	onEach(b.shares(75, 25), b.total(99, 75, 25), b.besideWaiters, b.halfIdle, b.arrival("arrival"))
 	rows = append(rows, b.cpuRows(busy[1])...)
 	rows = append(rows, b.arrival("arrival-after-quiet")(busy[1])...) // The last row put the governor to sleep.
-	rows = append(rows, b.monitorCompute(busy[1]), b.latency(5, 75), b.latency(10, 38, 37))
+	rows = append(rows, b.monitorCompute(busy[1]), b.neighbourStopped(busy[0]))
+	rows = append(rows, b.latency(5, 75), b.latency(10, 38, 37), b.trainersWithoutGovernor())
 	onEach(b.fourProcesses)
 	onEach(b.lone)
 	onEach(b.shares(90, 10))
@@ -34,7 +35,7 @@ func (b *bench) rows() []row {
 	onEach(b.total(98, 20, 20, 20, 20, 20))
 	onEach(b.capped(10, false))
 	onEach(b.capped(10, true))
-	rows = append(rows, b.cappedLongKernel())
+	rows = append(rows, b.cappedLongKernel(), b.capWithoutGovernor(busy[0]))
 	onEach(b.capped(25, false))
 	onEach(b.capped(25, true))
 	onEach(b.capped(50, false), b.capChange)

@@ -81,13 +81,19 @@ func formatDelay(seconds float64) string {
 	return fmt.Sprintf("%.0f ms", 1e3*seconds)
 }
 
-// latency puts a latency-critical model server beside training jobs with these shares.
-func (b *bench) latency(allowed float64, trainers ...int) row {
-	server, training := part{workload: "inference", burst: 1, rest: 0.025}, part{workload: "train"}
+// besideServer puts a latency-critical model server beside training jobs with these shares.
+func (b *bench) besideServer(trainers ...int) scene {
+	server := part{workload: "inference", burst: 1, rest: 0.025}
 	s := scene{tenants: append([]tenant{{share: 25, critical: true}}, withShares(trainers...)...), parts: []part{server}, window: b.window(4)}
 	for range trainers {
-		s.parts = append(s.parts, training)
+		s.parts = append(s.parts, part{workload: "train"})
 	}
+	return s
+}
+
+func (b *bench) latency(allowed float64, trainers ...int) row {
+	s := b.besideServer(trainers...)
+	server, training := s.parts[0], s.parts[1]
 	name, target := fmt.Sprintf("latency-beside-%d", len(trainers)), fmt.Sprintf("+%g%%, keeps 90", allowed)
 	return b.row(name, target, s.tenants, func(ctx context.Context, t *trial) (Result, error) {
 		alone, err := b.solo(ctx, t, server, s.window)
