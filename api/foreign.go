@@ -86,3 +86,9 @@ func (r foreignRequest) share(bare int) int {
 
 // computeLimit is zero for no cap.
 func (r foreignRequest) computeLimit() int { return r.cores % WholeGPU }
+
+// HasRivalResource reports whether the list has cards by a name that NVIDIA's device plugin, or HAMi's, gives them.
+func HasRivalResource(resources corev1.ResourceList) bool {
+	whole, shared := resources[ResourceGPU], resources[ResourceGPU+".shared"]
+	return !whole.IsZero() || !shared.IsZero()
+}

@@ -13,16 +13,16 @@ import (
 // ValidateJob refuses a Job with migratable pods if moving one would count as a failure.
 func ValidateJob(podAnnotations map[string]string, policy *batchv1.PodFailurePolicy) error {
 	var migratable bool
-	if err := read(podAnnotations, AnnotationMigratable, &migratable, parseBool); err == nil && migratable && !IgnoresDisruptions(policy) {
+	if err := read(podAnnotations, AnnotationMigratable, &migratable, parseBool); err == nil && migratable && !ignoresDisruptions(policy) {
 		return fmt.Errorf("a move would use up the backoffLimit of a Job whose pods have %s: give the pods restartPolicy: Never, and the Job "+
 			"podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}, with that rule first", AnnotationMigratable)
 	}
 	return nil
 }
 
-// IgnoresDisruptions reports whether a Job with the policy replaces an evicted pod without counting a failure.
+// ignoresDisruptions reports whether a Job with the policy replaces an evicted pod without counting a failure.
 // The first rule that matches decides, and an evicted pod may end with any exit code.
-func IgnoresDisruptions(policy *batchv1.PodFailurePolicy) bool {
+func ignoresDisruptions(policy *batchv1.PodFailurePolicy) bool {
 	if policy == nil {
 		return false
 	}

@@ -64,6 +64,24 @@ func (r Request) Container(name string) (ContainerRequest, bool) {
 	return r.Containers[i], true
 }
 
+// Widest returns the container that takes most of a node's cards. It has no GPUs if the pod needs none.
+func (r Request) Widest() (widest ContainerRequest) {
+	for _, c := range r.Containers {
+		if c.GPUs*c.Share > widest.GPUs*widest.Share {
+			widest = c
+		}
+	}
+	return widest
+}
+
+// MostGPUs returns the most cards that one container needs.
+func (r Request) MostGPUs() (most int) {
+	for _, c := range r.Containers {
+		most = max(most, c.GPUs)
+	}
+	return most
+}
+
 // Fenced reports whether c runs under the shim. Only whole cards with nothing to enforce do not.
 func (r Request) Fenced(c ContainerRequest) bool {
 	return c.Share < WholeGPU || c.Memory > 0 || c.Privileged || r.ComputeLimit > 0 || r.LatencyCritical

@@ -4,8 +4,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gpushare.io/gpushare/api"
 )
@@ -48,24 +46,5 @@ func TestUnreadableInventories(t *testing.T) {
 	} {
 		_, err := api.ParseInventory(pairs{api.AnnotationInventory: text})
 		wantError(t, err, reason)
-	}
-}
-
-func TestDoNotDisrupt(t *testing.T) {
-	for _, test := range []struct {
-		key, value string
-		want       bool
-	}{
-		{"karpenter.sh/do-not-disrupt", "true", true},
-		{"karpenter.sh/do-not-disrupt", "30m", true},
-		{"karpenter.sh/do-not-disrupt", "false", false},
-		{"cluster-autoscaler.kubernetes.io/safe-to-evict", "False", true},
-		{"cluster-autoscaler.kubernetes.io/safe-to-evict", "true", false},
-		{"descheduler.alpha.kubernetes.io/prefer-no-eviction", "", true},
-	} {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: pairs{test.key: test.value}}}
-		if got := api.DoNotDisrupt(pod); got != test.want {
-			t.Errorf("%s: %q gives %v", test.key, test.value, got)
-		}
 	}
 }

@@ -22,16 +22,16 @@ func Link(cards []Card, a, b int) api.Link {
 // BestLinked returns the indexes, in order, of the size best-connected candidates.
 // Where links make no difference, earlier candidates win.
 func BestLinked(cards []Card, candidates []int, size int) []int {
-	if size > 1 && size < len(candidates) && !evenlyLinked(cards, candidates) {
+	if size > 1 && size < len(candidates) && !EvenlyLinked(cards, candidates) {
 		candidates = allocate(cards, nearest(cards, candidates, size, max(size, maxAllocatorCards)), size)
 	}
 	return slices.Sorted(slices.Values(candidates[:size]))
 }
 
-func evenlyLinked(cards []Card, indexes []int) bool {
-	first := Link(cards, indexes[0], indexes[1])
+// EvenlyLinked reports whether every pair of the indexed cards has the same connection.
+func EvenlyLinked(cards []Card, indexes []int) bool {
 	for i, a := range indexes {
-		if slices.ContainsFunc(indexes[:i], func(b int) bool { return Link(cards, a, b) != first }) {
+		if slices.ContainsFunc(indexes[:i], func(b int) bool { return Link(cards, a, b) != Link(cards, indexes[0], indexes[1]) }) {
 			return false
 		}
 	}
@@ -48,15 +48,15 @@ func nearest(cards []Card, candidates []int, size, n int) []int {
 	for i, centre := range candidates {
 		around := slices.Concat([]int{centre}, candidates[:i], candidates[i+1:])
 		slices.SortStableFunc(around[1:], func(a, b int) int { return cmp.Compare(Link(cards, centre, b), Link(cards, centre, a)) })
-		if best == nil || LinkScore(cards, around[:size]) > LinkScore(cards, best[:size]) {
+		if best == nil || linkScore(cards, around[:size]) > linkScore(cards, best[:size]) {
 			best = around
 		}
 	}
 	return best[:n]
 }
 
-// LinkScore adds up the connections within a set of cards.
-func LinkScore(cards []Card, set []int) api.Link {
+// linkScore adds up the connections within a set of cards.
+func linkScore(cards []Card, set []int) api.Link {
 	var score api.Link
 	for i, a := range set {
 		for _, b := range set[:i] {

@@ -79,6 +79,11 @@ func (c Choice) Placement(request api.Request, cards []Card) api.Placement {
 	return placement
 }
 
+// Has reports whether any container has the card at that index.
+func (c Choice) Has(index int) bool {
+	return slices.ContainsFunc(c, func(cards []int) bool { return slices.Contains(cards, index) })
+}
+
 // Load returns what the pod books on one card: the larger of (an init container and the sidecars
 // before it) and (its containers and sidecars).
 func (c Choice) Load(request api.Request, cards []Card, index int) Load {

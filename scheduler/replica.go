@@ -83,22 +83,20 @@ func (r *replica) lead(ctx context.Context) {
 	events := broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: r.options.Name})
 
 	pods := kube.Pods{Client: r.writer}
+	evictor := evict.Evictor{Post: pods.Evict, Events: events}
 	config := extender.Config{Book: b, Pods: pods, Events: events, Metrics: r.server.Metrics, Gangs: gangs}
 	if r.options.Preemption {
-		config.Evictor = evict.Evictor{Post: pods.Evict, Events: events}
+		config.Evictor = evictor
 	}
 	e := extender.New(config)
 
 	var group sync.WaitGroup
 	if r.options.Speculation.Journal != "" {
-		m := r.newMover(ctx, b, gangs, events)
+		m := r.newMover(ctx, b, gangs, evictor)
 		group.Go(func() { m.Run(ctx) })
 	}
 	group.Go(func() {
-		gang.Runner{
-			Queue: gangs, Metrics: r.gangMetrics, Events: events,
-			Cluster: kube.Gangs{Pods: pods, Dynamic: r.dynamicWriter}, Evictor: evict.Evictor{Post: pods.Evict, Events: events},
-		}.Run(ctx)
+		gang.Runner{Queue: gangs, Metrics: r.gangMetrics, Cluster: kube.Gangs{Pods: pods, Dynamic: r.dynamicWriter}, Evictor: evictor, Events: events}.Run(ctx)
 	})
 	group.Go(func() { r.serveEphemeral(ctx, b) })
 	if r.options.Placeholders {

@@ -26,7 +26,7 @@ type Speculation struct {
 }
 
 // newMover returns with the last leader's places held again, so that no other pod takes one.
-func (r *replica) newMover(ctx context.Context, b *book.Book, gangs mover.Gangs, events mover.Events) *mover.Mover {
+func (r *replica) newMover(ctx context.Context, b *book.Book, gangs mover.Gangs, evictor evict.Evictor) *mover.Mover {
 	options, namespace := r.options.Speculation, r.options.Pod.Namespace
 	m := mover.New(mover.Config{
 		Book:    b,
@@ -35,8 +35,8 @@ func (r *replica) newMover(ctx context.Context, b *book.Book, gangs mover.Gangs,
 		Agents:  mover.Agents{Namespace: namespace, Selector: labels.SelectorFromSet(options.AgentLabels), Scrape: mover.NewScraper(options.AgentTokenFile)},
 		Objects: kube.Objects{Client: r.writer},
 		Store:   kube.Journal{Client: r.writer, Name: types.NamespacedName{Namespace: namespace, Name: options.Journal}},
-		Evictor: evict.Evictor{Post: kube.Pods{Client: r.writer}.Evict, Events: events},
-		Events:  events,
+		Evictor: evictor,
+		Events:  evictor.Events,
 		Moves:   r.moves,
 	})
 	if err := m.Restore(ctx); err != nil {

@@ -54,6 +54,13 @@ func New(policy placement.Policy, now func() time.Time) *Book {
 	}
 }
 
+// Locked runs a step that reads or changes the book. Writes to the API server are made between such steps.
+func (b *Book) Locked(step func()) {
+	b.Lock()
+	defer b.Unlock()
+	step()
+}
+
 // Node returns the node of that name, or nil.
 func (b *Book) Node(name string) *Node { return b.nodes[name] }
 
@@ -72,10 +79,10 @@ func (b *Book) Pending(pod types.UID) *Pod { return b.pending[pod] }
 // AllPending yields the pods that wait for a node.
 func (b *Book) AllPending() iter.Seq[*Pod] { return maps.Values(b.pending) }
 
-// Outranks reports whether anything booked has a lower priority than the pod.
-func (b *Book) Outranks(pod *Pod) bool {
-	for priority := range b.priorities {
-		if priority < pod.Priority {
+// HasBelow reports whether anything booked has a lower priority than that.
+func (b *Book) HasBelow(priority int32) bool {
+	for other := range b.priorities {
+		if other < priority {
 			return true
 		}
 	}

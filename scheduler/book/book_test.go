@@ -90,7 +90,7 @@ func TestRemovedNodeIsForgottenWithItsLastPod(t *testing.T) {
 	b.SetPod(pod)
 	b.ReplaceNodes(nil)
 	b.RemovePod(pod)
-	if b.Node("a") != nil || b.Cluster.Node("a") != nil {
+	if b.Node("a") != nil {
 		t.Error("The node is still in the book")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"gpushare.io/gpushare/api"
+	"gpushare.io/gpushare/fit"
 	"gpushare.io/gpushare/scheduler/placement"
 )
 
@@ -27,9 +28,6 @@ const (
 
 func (s State) String() string { return [...]string{"promised", "reserved", "binding", "bound"}[s] }
 
-// stuckAfter is how long past its deadline a deleted pod is still expected to go.
-const stuckAfter = 30 * time.Second
-
 // Booking is one pod's place.
 type Booking struct {
 	Pod   *Pod
@@ -39,23 +37,26 @@ type Booking struct {
 	// Until is when a hold expires or, if it is Binding, when the API server should be asked what became of it.
 	Until time.Time
 
-	// Evicted is set by whoever evicted the pod, as the watch reports it only later.
+	// Evicted is set by [Book.MarkEvicted].
 	Evicted bool
-	// SparedUntil is set by whoever was refused the pod's eviction.
-	SparedUntil time.Time
 
+	sparedUntil time.Time
 	// needs is the booking's identity in the node's placement state.
 	needs placement.Pod
 	// heirless marks a hold for a pod that does not exist yet.
 	heirless bool
 }
 
-// Leaving reports whether the place is about to be free.
-func (b *Booking) Leaving(now time.Time) bool {
-	if b.Pod.Deadline.IsZero() {
-		return b.Evicted
+// Choice returns the indexes of its cards.
+func (b *Booking) Choice() fit.Choice { return b.Node.Resolve(&b.needs, b.Cards) }
+
+// PodsOf returns the pod of each booking.
+func PodsOf(bookings []*Booking) []*Pod {
+	pods := make([]*Pod, len(bookings))
+	for i, booking := range bookings {
+		pods[i] = booking.Pod
 	}
-	return now.Before(b.Pod.Deadline.Add(stuckAfter))
+	return pods
 }
 
 // Without runs try as if the booking, which may be nil, were not there. try must not change the book.
@@ -87,7 +88,7 @@ func (b *Book) put(booking *Booking) {
 	booking.needs = booking.Pod.Needs
 	old := b.bookings[uid]
 	if old != nil {
-		booking.Evicted, booking.SparedUntil = old.Evicted, old.SparedUntil
+		booking.Evicted, booking.sparedUntil = old.Evicted, old.sparedUntil
 		b.unlink(old)
 	}
 	booking.lay()

@@ -84,8 +84,7 @@ func (b *Book) settle(pod *Pod) {
 }
 
 func namesCards(pod *Pod, node *Node) bool {
-	request := pod.Needs.Request
-	return slices.EqualFunc(request.Containers, fit.Resolve(request, pod.Cards, node.Cards()),
+	return slices.EqualFunc(pod.Needs.Request.Containers, node.Resolve(&pod.Needs, pod.Cards),
 		func(container api.ContainerRequest, cards []int) bool { return container.GPUs == len(cards) })
 }
 

@@ -15,7 +15,7 @@ type Extended map[corev1.ResourceName]int64
 func extendedOf(resources corev1.ResourceList) Extended {
 	var extended Extended
 	for name, amount := range resources {
-		if strings.Contains(string(name), "/") && name != api.ResourceShare && name != api.ResourceMemory {
+		if strings.Contains(string(name), "/") && !api.IsAgentResource(name) {
 			if extended == nil {
 				extended = Extended{}
 			}
@@ -24,6 +24,3 @@ func extendedOf(resources corev1.ResourceList) Extended {
 	}
 	return extended
 }
-
-// Spec returns what the API server reports of the node, if it has such a node.
-func (n *Node) Spec() (spec NodeSpec, exists bool) { return n.spec, n.present }

@@ -27,9 +27,6 @@ func (b *Book) Fellows(booking *Booking) []*Booking {
 	return fellows
 }
 
-// Ending reports whether the pod has been deleted or evicted, however long it may take to go.
-func (b *Booking) Ending() bool { return b.Evicted || !b.Pod.Deadline.IsZero() }
-
 func (b *Book) enlist(pod *Pod) {
 	if gang := pod.Needs.Gang; gang != "" {
 		if b.gangs[gang] == nil {

@@ -103,6 +103,13 @@ func (b *Book) Release(pod types.UID) {
 	}
 }
 
+// ReleasePromise is [Book.Release], unless the pod has come for its place.
+func (b *Book) ReleasePromise(pod types.UID) {
+	if hold := b.holds[pod]; hold != nil && hold.State == Promised {
+		b.drop(pod)
+	}
+}
+
 // Expire releases the holds whose time is up, and returns the pods whose binds are overdue for confirming.
 func (b *Book) Expire() (unconfirmed []*Pod) {
 	now := b.Now()

@@ -16,6 +16,9 @@ import (
 	"gpushare.io/gpushare/scheduler/placement"
 )
 
+// SchedulerLag is how long after [Node.FreedAt] kube-scheduler may take to see the change.
+const SchedulerLag = time.Second
+
 // Reasons why a node takes no pod, however much room its cards have.
 var (
 	ErrUnknownNode = errors.New("the node is not in gpushare's book yet")
@@ -58,6 +61,9 @@ type Node struct {
 // Bookings yields the node's pods and holds. The book must not change meanwhile.
 func (n *Node) Bookings() iter.Seq[*Booking] { return slices.Values(n.bookings) }
 
+// Spec returns what the API server reports of the node, if it has such a node.
+func (n *Node) Spec() (spec NodeSpec, exists bool) { return n.spec, n.present }
+
 // FreedAt returns when the node last changed or lost a pod, which kube-scheduler sees too, though maybe later.
 func (n *Node) FreedAt() time.Time { return n.freedAt }
 
@@ -92,9 +98,13 @@ func (n *Node) Admits(pod *Pod) bool {
 	if n.repels(pod, corev1.TaintEffectNoSchedule) || n.repels(pod, corev1.TaintEffectNoExecute) {
 		return false
 	}
-	matches, err := nodeaffinity.GetRequiredNodeAffinity(pod.Object).Match(
-		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.spec.Name, Labels: n.spec.Labels}})
+	matches, err := nodeaffinity.GetRequiredNodeAffinity(pod.Object).Match(n.Object())
 	return err == nil && matches
+}
+
+// Object returns as much of the node as a node selector reads.
+func (n *Node) Object() *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.spec.Name, Labels: n.spec.Labels}}
 }
 
 // Discourages reports whether a taint asks an unbound pod to prefer other nodes, as an autoscaler's does before it removes one.

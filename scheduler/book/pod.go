@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/resource"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/placement"
@@ -116,6 +117,11 @@ func (p *Pod) UsesGPU() bool { return len(p.Needs.Request.Containers) > 0 }
 
 // IsPlaceholder reports whether the pod only stands for another before an autoscaler.
 func (p *Pod) IsPlaceholder() bool { return p.Labels.Has(api.LabelPlaceholderFor) }
+
+// MayPreempt reports whether an unbound pod's class lets it evict others.
+func (p *Pod) MayPreempt() bool {
+	return ptr.Deref(p.Object.Spec.PreemptionPolicy, "") != corev1.PreemptNever
+}
 
 // Reference names the pod in an event.
 func (p *Pod) Reference() *corev1.ObjectReference {

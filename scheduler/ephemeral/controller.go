@@ -94,10 +94,8 @@ func (c *Controller) decide(objects []any) Plan {
 		resources = append(resources, resource)
 		anchors.Insert(anchorOf(resource))
 	}
-	c.Book.Lock()
-	c.anchors = anchors
-	state := ReadState(c.Book, anchors)
-	c.Book.Unlock()
+	var state State
+	c.Book.Locked(func() { c.anchors, state = anchors, readState(c.Book, anchors) })
 	return Decide(resources, state, c.Book.Now())
 }
 

@@ -15,8 +15,8 @@ import (
 	"gpushare.io/gpushare/scheduler/book"
 )
 
-// ConditionOffered is true while the resource is on at least one node.
-const ConditionOffered = "Offered"
+// conditionOffered is true while the resource is on at least one node.
+const conditionOffered = "Offered"
 
 // Plan is the writes that bring the cluster in step.
 type Plan struct {
@@ -123,7 +123,7 @@ func selects(resource *api.EphemeralResource, node *Node, state State) bool {
 }
 
 func (t *tally) report(resource *api.EphemeralResource, now time.Time) *api.EphemeralResource {
-	condition := metav1.Condition{Type: ConditionOffered, Status: metav1.ConditionFalse, ObservedGeneration: resource.Generation, LastTransitionTime: metav1.NewTime(now)}
+	condition := metav1.Condition{Type: conditionOffered, Status: metav1.ConditionFalse, ObservedGeneration: resource.Generation, LastTransitionTime: metav1.NewTime(now)}
 	switch spec := &resource.Spec; {
 	case t.refusal != nil:
 		condition.Reason, condition.Message = "OverLimit", t.refusal.Error()

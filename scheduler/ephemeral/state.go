@@ -23,8 +23,8 @@ type Node struct {
 	Held book.Extended
 }
 
-// ReadState copies the state out of the book, which the caller has locked.
-func ReadState(b *book.Book, anchors sets.Set[types.NamespacedName]) State {
+// readState copies the state out of the book, which the caller has locked.
+func readState(b *book.Book, anchors sets.Set[types.NamespacedName]) State {
 	state := State{Anchors: map[types.NamespacedName]string{}}
 	for node := range b.Nodes() {
 		spec, exists := node.Spec()

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/book"
 	"gpushare.io/gpushare/scheduler/leader"
 )
@@ -26,13 +26,30 @@ func (e *Extender) Bind(ctx context.Context, uid types.UID, node string) error {
 	}
 	if err := e.Pods.Bind(ctx, pod, node, cards); err != nil {
 		if isRefusal(err) {
-			e.locked(func() { e.Book.Release(uid) })
+			e.Book.Locked(func() { e.Book.Release(uid) })
 		}
 		e.Metrics.binds.WithLabelValues("failed").Inc()
 		return fmt.Errorf("bind %s to %s: %w", pod, node, err)
 	}
 	e.Metrics.binds.WithLabelValues("bound").Inc()
 	return nil
+}
+
+// commit makes the pod's place binding. For a member it waits until the rest of the gang has come this far.
+func (e *Extender) commit(ctx context.Context, uid types.UID, node string) (*book.Pod, api.Placement, error) {
+	e.Book.Lock()
+	if e.Gangs == nil {
+		defer e.Book.Unlock()
+		return e.Book.Commit(uid, node, confirmWithin)
+	}
+	verdicts := e.Gangs.Commit(uid, node, confirmWithin)
+	e.Book.Unlock()
+	select {
+	case verdict := <-verdicts:
+		return verdict.Pod, verdict.Cards, verdict.Err
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
 }
 
 // isRefusal reports whether the API server surely did not bind the pod.
@@ -44,27 +61,4 @@ func isRefusal(err error) bool {
 	}
 	code := status.Status().Code
 	return code >= http.StatusBadRequest && code < http.StatusInternalServerError && code != http.StatusConflict
-}
-
-// expire frees the places of pods that never came, and of binds that the watch has not confirmed and that did not land.
-func (e *Extender) expire(ctx context.Context) {
-	var unconfirmed []*book.Pod
-	e.locked(func() {
-		unconfirmed = e.Book.Expire()
-		e.forgetWaiters()
-	})
-	for _, pod := range unconfirmed {
-		bound, err := e.Pods.IsBound(ctx, pod)
-		if err != nil {
-			slog.Warn("Could not confirm a bind, so its place stays held", "pod", pod.String(), "error", err)
-			continue
-		}
-		e.locked(func() {
-			if !bound {
-				e.Book.Release(pod.UID)
-			} else if hold := e.Book.Booking(pod.UID); hold != nil {
-				hold.Until = e.Book.Now().Add(confirmWithin)
-			}
-		})
-	}
 }

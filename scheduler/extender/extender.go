@@ -79,10 +79,3 @@ func (e *Extender) Run(ctx context.Context) {
 	every(time.Second, e.expire)
 	group.Wait()
 }
-
-// locked runs a step that reads or changes the book. Writes to the API server are made between such steps.
-func (e *Extender) locked(step func()) {
-	e.Book.Lock()
-	defer e.Book.Unlock()
-	step()
-}

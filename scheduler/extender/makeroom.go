@@ -20,7 +20,7 @@ import (
 func (e *Extender) makeRoom(ctx context.Context, w *waiter, nodes []string) {
 	plan, err := e.bestPlan(w, nodes)
 	var newlyOverBudget bool
-	e.locked(func() {
+	e.Book.Locked(func() {
 		if err == nil {
 			plan, err = e.promise(w, plan.Node.Name())
 		}
@@ -39,7 +39,7 @@ func (e *Extender) makeRoom(ctx context.Context, w *waiter, nodes []string) {
 func (e *Extender) bestPlan(w *waiter, nodes []string) (preempt.Plan, error) {
 	best, failure := preempt.Plan{}, preempt.ErrNoRoom
 	for _, node := range nodes {
-		e.locked(func() {
+		e.Book.Locked(func() {
 			switch plan, err := e.planOn(w, node); {
 			case err == nil && (failure != nil || preempt.Compare(plan, best) < 0):
 				best, failure = plan, nil
@@ -61,7 +61,7 @@ func (e *Extender) promise(w *waiter, node string) (preempt.Plan, error) {
 		w.reconsider(e.Book.Now())
 		return plan, err
 	}
-	w.reviewAt = e.Book.Now().Add(schedulerLag)
+	w.reviewAt = e.Book.Now().Add(book.SchedulerLag)
 	return plan, e.keep(w.pod, plan)
 }
 
@@ -82,11 +82,7 @@ func (e *Extender) evict(ctx context.Context, w *waiter, plan preempt.Plan) {
 
 	e.Book.Lock()
 	defer e.Book.Unlock()
-	for _, victim := range evicted {
-		if booking := e.Book.Booking(victim.UID); booking != nil {
-			booking.Evicted = true
-		}
-	}
+	e.Book.MarkEvicted(evicted...)
 	var refused *evict.RefusedError
 	if !errors.As(err, &refused) {
 		e.Events.Event(w.pod.Reference(), corev1.EventTypeNormal, "Preempting", fmt.Sprintf("Evicted %d pod(s) from node %s, whose room is kept for this pod", len(evicted), node))
@@ -94,9 +90,7 @@ func (e *Extender) evict(ctx context.Context, w *waiter, plan preempt.Plan) {
 	}
 	// The next review finds that the promise cannot be kept, and plans again without this pod.
 	slog.Warn("Could not preempt", "pod", w.pod.String(), "error", err)
-	if booking := e.Book.Booking(refused.Pod.UID); booking != nil {
-		booking.SparedUntil = e.Book.Now().Add(spareFor)
-	}
+	e.Book.Spare(refused.Pod)
 }
 
 // planOn chooses victims for the cards, CPU and memory. For all else it takes kube-scheduler's word.

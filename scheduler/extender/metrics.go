@@ -76,7 +76,7 @@ func (m *Metrics) Collect(metrics chan<- prometheus.Metric) {
 		return
 	}
 	var t totals
-	e.locked(func() { t = totalsOf(e.Book) })
+	e.Book.Locked(func() { t = totalsOf(e.Book) })
 	gauge(m.leader, 1)
 	gauge(m.pending, t.pending)
 	for state, count := range t.holds {

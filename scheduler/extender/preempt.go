@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 	"k8s.io/utils/ptr"
@@ -18,12 +17,8 @@ import (
 const (
 	// attemptTime lets an attempt's preempt call follow its filter call, so that one plan weighs the nodes of both.
 	attemptTime = 100 * time.Millisecond
-	// schedulerLag is how long kube-scheduler may take to see that a pod is gone.
-	schedulerLag = time.Second
 	// promiseLifetime is how long freed room waits for its pod. It is renewed while victims are ending.
 	promiseLifetime = time.Minute
-	// spareFor is how long a pod whose eviction was refused is left out of plans.
-	spareFor = time.Minute
 )
 
 // Preempt notes the nodes on which kube-scheduler would preempt, and leaves it none: it would delete
@@ -38,7 +33,7 @@ func (e *Extender) Preempt(args *extenderv1.ExtenderPreemptionArgs) *extenderv1.
 				contested[node] = append(contested[node], types.UID(victim.UID))
 			}
 		}
-		e.locked(func() {
+		e.Book.Locked(func() {
 			if e.awaitsGang(pod) {
 				e.Gangs.Heard(pod)
 			} else {
@@ -52,7 +47,7 @@ func (e *Extender) Preempt(args *extenderv1.ExtenderPreemptionArgs) *extenderv1.
 // preempt makes room for the waiters that outrank other pods, most important first.
 func (e *Extender) preempt(ctx context.Context) {
 	var due []*waiter
-	e.locked(func() {
+	e.Book.Locked(func() {
 		now := e.Book.Now()
 		due = e.waitersWhere(func(w *waiter) bool {
 			return !w.reviewAt.IsZero() && !now.Before(w.reviewAt) && e.Book.Pending(w.pod.UID) != nil
@@ -60,7 +55,7 @@ func (e *Extender) preempt(ctx context.Context) {
 	})
 	for _, w := range due {
 		var nodes []string
-		e.locked(func() { w, nodes = e.review(w.pod.UID) })
+		e.Book.Locked(func() { w, nodes = e.review(w.pod.UID) })
 		if len(nodes) > 0 {
 			e.makeRoom(ctx, w, nodes)
 		}
@@ -78,11 +73,11 @@ func (e *Extender) review(uid types.UID) (*waiter, []string) {
 
 	if hold := e.Book.Booking(uid); hold != nil {
 		if hold.State != book.Promised || e.keepPromise(w, hold) {
-			w.reviewAt = e.Book.Now().Add(schedulerLag)
+			w.reviewAt = e.Book.Now().Add(book.SchedulerLag)
 			return w, nil
 		}
 		e.Book.Release(uid)
-		if e.Book.Now().Sub(w.tried) > schedulerLag {
+		if e.Book.Now().Sub(w.tried) > book.SchedulerLag {
 			w.reconsider(e.Book.Now())
 			return w, nil
 		}
@@ -95,7 +90,7 @@ func (e *Extender) review(uid types.UID) (*waiter, []string) {
 }
 
 func (e *Extender) mayPreempt(pod *book.Pod) bool {
-	return e.Evictor != nil && ptr.Deref(pod.Object.Spec.PreemptionPolicy, "") != corev1.PreemptNever && e.Book.Outranks(pod)
+	return e.Evictor != nil && pod.MayPreempt() && e.Book.HasBelow(pod.Priority)
 }
 
 // keepPromise reports whether the promised node will take the pod with no more victims.
@@ -108,7 +103,7 @@ func (e *Extender) keepPromise(w *waiter, hold *book.Booking) bool {
 		return e.keep(w.pod, plan) == nil
 	}
 	// From here on the promise runs out, unless the pod comes for it.
-	w.due = w.due || (!w.woken && e.Book.Now().Sub(hold.Node.FreedAt()) > schedulerLag)
+	w.due = w.due || (!w.woken && e.Book.Now().Sub(hold.Node.FreedAt()) > book.SchedulerLag)
 	return !refusedDespiteRoom(w, hold.Node)
 }
 
@@ -123,5 +118,5 @@ func (e *Extender) hasRoom(pod *book.Pod, node *book.Node) (room bool) {
 // refusedDespiteRoom reports, for a node with room, whether kube-scheduler knew of that room in its last attempt.
 // Then something that we do not count stands in the way, such as a host port or anti-affinity.
 func refusedDespiteRoom(w *waiter, node *book.Node) bool {
-	return w.tried.Sub(node.FreedAt()) > schedulerLag
+	return w.tried.Sub(node.FreedAt()) > book.SchedulerLag
 }

@@ -95,15 +95,9 @@ func overlapsClaim(booking *book.Booking, gang string) bool {
 	return false
 }
 
+// shareCard is for bookings on one node.
 func shareCard(a, b *book.Booking) bool {
-	for _, ours := range a.Cards {
-		for _, theirs := range b.Cards {
-			if slices.ContainsFunc(ours, func(uuid string) bool { return slices.Contains(theirs, uuid) }) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Concat(a.Choice()...), b.Choice().Has)
 }
 
 // claimBroken reports whether the claim has lost a member or a node, or is in the way of a more important pod.
@@ -130,9 +124,7 @@ func (q *Queue) dropClaim() {
 	if g := q.claimant; g != nil {
 		for _, uid := range g.claim.members {
 			// If the gang has just ceased to need the member, kube-scheduler may be binding it as a spare.
-			if hold := q.book.Booking(uid); hold != nil && hold.State == book.Promised {
-				q.book.Release(uid)
-			}
+			q.book.ReleasePromise(uid)
 		}
 		q.claimant, g.claim.members = nil, nil
 	}

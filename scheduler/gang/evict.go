@@ -1,13 +1,6 @@
 package gang
 
-import (
-	"time"
-
-	"gpushare.io/gpushare/scheduler/book"
-)
-
-// spareFor is how long a pod whose eviction was refused is left out of plans.
-const spareFor = time.Minute
+import "gpushare.io/gpushare/scheduler/book"
 
 // Eviction asks that pods be ended.
 type Eviction struct {
@@ -23,19 +16,19 @@ const (
 
 // evict counts the pods as leaving at once, so that none of a gang's is seen to be lost and in need of replacing.
 func (r *round) evict(eviction Eviction) {
-	for _, pod := range eviction.Pods {
-		r.book.Booking(pod.UID).Evicted = true
-		r.touch(pod.Needs.Gang)
-	}
+	r.book.MarkEvicted(eviction.Pods...)
+	r.touchGangsOf(eviction.Pods)
 	r.actions.Evictions = append(r.actions.Evictions, eviction)
 }
 
 // Spared records that the pods of an [Eviction] were not evicted after all.
 func (q *Queue) Spared(pods []*book.Pod) {
+	q.book.Spare(pods...)
+	q.touchGangsOf(pods)
+}
+
+func (q *Queue) touchGangsOf(pods []*book.Pod) {
 	for _, pod := range pods {
-		if booking := q.book.Booking(pod.UID); booking != nil {
-			booking.Evicted, booking.SparedUntil = false, q.book.Now().Add(spareFor)
-			q.touch(pod.Needs.Gang)
-		}
+		q.touch(pod.Needs.Gang)
 	}
 }

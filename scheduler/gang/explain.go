@@ -95,7 +95,7 @@ func (q *Queue) shortage(g *gang) string {
 		free += most
 	}
 	text := fmt.Sprintf("needs %d %s, %d %s free", need, plural(need, "GPU", "GPUs"), free, plural(free, "is", "are"))
-	if slices.ContainsFunc(members, func(pod *book.Pod) bool { return pod.UsesGPU() && widest(pod).Share < api.WholeGPU }) {
+	if slices.ContainsFunc(members, func(pod *book.Pod) bool { return pod.UsesGPU() && pod.Needs.Request.Widest().Share < api.WholeGPU }) {
 		text += " enough (members never share one)"
 	}
 	if free >= need {
@@ -117,7 +117,7 @@ func (q *Queue) shortage(g *gang) string {
 // gpus returns how many cards the members need at least.
 func gpus(members []*book.Pod) (cards int) {
 	for _, pod := range members {
-		cards += max(widest(pod).GPUs, (pod.Needs.Share()+api.WholeGPU-1)/api.WholeGPU)
+		cards += max(pod.Needs.Request.Widest().GPUs, (pod.Needs.Share()+api.WholeGPU-1)/api.WholeGPU)
 	}
 	return cards
 }

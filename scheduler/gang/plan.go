@@ -93,20 +93,21 @@ func (k *kind) survey(rooms []*room, most int) {
 // chooseHome marks the fullest node that seems to have room for members of every kind together,
 // so that the first kind does not take one that just fits itself.
 func chooseHome(kinds []*kind, members []*book.Pod) {
-	var whole book.Pod
+	var whole placement.Pod
 	var cards int
 	for _, pod := range members {
-		whole.Needs.CPU += pod.Needs.CPU
-		whole.Needs.Memory += pod.Needs.Memory
-		cards += widest(pod).GPUs
+		whole.Host = whole.Plus(pod.Needs.Host)
+		cards += pod.Needs.Request.Widest().GPUs
 	}
-	largest := slices.MaxFunc(members, func(a, b *book.Pod) int { return cmp.Compare(widest(a).Share, widest(b).Share) })
+	largest := slices.MaxFunc(members, func(a, b *book.Pod) int {
+		return cmp.Compare(a.Needs.Request.Widest().Share, b.Needs.Request.Widest().Share)
+	})
 	var best *room
 	for _, r := range kinds[0].rooms {
 		if r.home {
 			return
 		}
-		if (best == nil || r.freeShare() < best.freeShare()) && r.hosts(&whole, placement.Host{}, 1) == 1 && len(r.openCards(largest)) >= cards &&
+		if (best == nil || r.stock.FreeShare() < best.stock.FreeShare()) && r.stock.HostFits(&whole) && len(r.openCards(largest)) >= cards &&
 			!slices.ContainsFunc(kinds[1:], func(k *kind) bool { return !slices.Contains(k.rooms, r) }) {
 			best = r
 		}
@@ -154,5 +155,5 @@ func betterOffer(a, b offer, pods int) int {
 	if order := cmp.Compare(min(b.slots, pods), min(a.slots, pods)); order != 0 {
 		return order
 	}
-	return cmp.Compare(a.room.freeShare(), b.room.freeShare())
+	return cmp.Compare(a.room.stock.FreeShare(), b.room.stock.FreeShare())
 }

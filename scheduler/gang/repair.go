@@ -25,8 +25,7 @@ func (q *Queue) vacated(booking *book.Booking) {
 	q.touch(g.key)
 	if booking.State == book.Binding {
 		// The pause keeps a bind that is always refused from being tried without end.
-		g.pause = min(max(2*g.pause, firstPause), lastPause)
-		g.retryAt = q.book.Now().Add(g.pause)
+		q.pause(g, 2*g.pause)
 	} else if !g.partialSince.IsZero() {
 		g.partialSince = q.book.Now()
 	}
@@ -83,7 +82,7 @@ func (r *round) repair(g *gang) {
 
 func (r *round) rollBack(g *gang) {
 	if slices.ContainsFunc(g.holders, func(pod *book.Pod) bool {
-		return pod.Protected || r.now.Before(r.book.Booking(pod.UID).SparedUntil)
+		return pod.Protected || r.book.Booking(pod.UID).Spared(r.now)
 	}) {
 		return
 	}

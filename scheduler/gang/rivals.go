@@ -27,7 +27,7 @@ type contest struct {
 // The queue hears of room before kube-scheduler can act on it, and would otherwise hand it from gang to gang while such pods starve.
 // A gang gets ahead of them by priority, by its claim, or to replace a member.
 func (r *round) contested(g *gang, node *book.Node) bool {
-	if len(r.rivals) == 0 || len(g.holders) > 0 || r.now.Sub(node.FreedAt()) >= schedulerLag || (r.claimant == g && r.claims(node)) {
+	if len(r.rivals) == 0 || len(g.holders) > 0 || r.now.Sub(node.FreedAt()) >= book.SchedulerLag || (r.claimant == g && r.claims(node)) {
 		return false
 	}
 	key := contest{node, g.priority}
@@ -38,10 +38,10 @@ func (r *round) contested(g *gang, node *book.Node) bool {
 }
 
 func (r *round) hasRival(node *book.Node, priority int32) bool {
-	if freeShare(node.Cards()) == 0 {
+	if node.FreeShare() == 0 {
 		return false
 	}
-	room := newRoom(node, "", func(*book.Booking) (bool, float64) { return false, 0 })
+	room := newRoom(node, "", freeing(nobody))
 	for uid := range r.rivals {
 		if pod := r.book.Pending(uid); pod != nil && pod.Priority >= priority && r.book.Booking(uid) == nil && len(room.slots(pod, 1)) > 0 && node.Admits(pod) {
 			r.deferred[node] = true

@@ -13,11 +13,17 @@ import (
 // outlook says whether a plan may count on a booking's place, and at what cost. Zero is for a place that is as good as free.
 type outlook func(*book.Booking) (available bool, cost float64)
 
+// freeing is the outlook in which the bookings that match are gone at no cost.
+func freeing(matches func(*book.Booking) bool) outlook {
+	return func(b *book.Booking) (bool, float64) { return matches(b), 0 }
+}
+
+func nobody(*book.Booking) bool { return false }
+
 // room is a copy of a node on which a plan can be tried.
 type room struct {
 	node     *book.Node
-	cards    []fit.Card
-	host     placement.Host
+	stock    *placement.Stock
 	extended book.Extended
 
 	// taken marks the cards that have a member of the gang, and home a node that has one or is meant to.
@@ -46,8 +52,8 @@ type place struct {
 
 func newRoom(node *book.Node, gang string, view outlook) *room {
 	spec, _ := node.Spec()
-	r := &room{node: node, cards: slices.Clone(node.Cards()), host: node.Free(), extended: maps.Clone(spec.Extended)}
-	r.taken, r.tenancy = make([]bool, len(r.cards)), make([]tenancy, len(r.cards))
+	r := &room{node: node, stock: node.Clone(), extended: maps.Clone(spec.Extended)}
+	r.taken, r.tenancy = make([]bool, len(node.Cards())), make([]tenancy, len(node.Cards()))
 	for booking := range node.Bookings() {
 		r.addExtended(booking.Pod, -1)
 		switch available, cost := view(booking); {
@@ -57,7 +63,7 @@ func newRoom(node *book.Node, gang string, view outlook) *room {
 				r.addTenant(booking, choice, cost)
 			}
 		case booking.Pod.Needs.Gang == gang && gang != "":
-			r.take(r.resolve(booking.Pod, booking.Cards))
+			r.take(booking.Choice())
 		}
 	}
 	return r
@@ -65,31 +71,24 @@ func newRoom(node *book.Node, gang string, view outlook) *room {
 
 func (r *room) addTenant(booking *book.Booking, choice fit.Choice, cost float64) {
 	r.tenants = append(r.tenants, booking)
-	r.tenantHost.CPU += booking.Pod.Needs.CPU
-	r.tenantHost.Memory += booking.Pod.Needs.Memory
-	for i := range r.cards {
-		if load := choice.Load(booking.Pod.Needs.Request, r.cards, i); load.Share > 0 {
+	r.tenantHost = r.tenantHost.Plus(booking.Pod.Needs.Host)
+	for i := range r.tenancy {
+		if load := choice.Load(booking.Pod.Needs.Request, r.stock.Cards(), i); load.Share > 0 {
 			r.tenancy[i] = tenancy{r.tenancy[i].load.Plus(load), r.tenancy[i].cost + cost}
 		}
 	}
 }
 
-func (r *room) resolve(pod *book.Pod, cards api.Placement) fit.Choice {
-	return fit.Resolve(pod.Needs.Request, cards, r.cards)
-}
-
 func (r *room) book(pod *book.Pod, cards api.Placement) fit.Choice {
-	choice := r.resolve(pod, cards)
-	choice.Book(pod.Needs.Request, r.cards)
-	r.host.CPU, r.host.Memory = r.host.CPU-pod.Needs.CPU, r.host.Memory-pod.Needs.Memory
+	choice := r.stock.Resolve(&pod.Needs, cards)
+	r.stock.Add(&pod.Needs, choice)
 	r.addExtended(pod, -1)
 	return choice
 }
 
 func (r *room) release(pod *book.Pod, cards api.Placement) fit.Choice {
-	choice := r.resolve(pod, cards)
-	choice.Release(pod.Needs.Request, r.cards)
-	r.host.CPU, r.host.Memory = r.host.CPU+pod.Needs.CPU, r.host.Memory+pod.Needs.Memory
+	choice := r.stock.Resolve(&pod.Needs, cards)
+	r.stock.Remove(&pod.Needs, choice)
 	r.addExtended(pod, 1)
 	return choice
 }
@@ -116,19 +115,21 @@ func (r *room) hosts(pod *book.Pod, aside placement.Host, most int) int {
 			most = int(min(int64(most), max(have, 0)/need))
 		}
 	}
-	limit(r.host.CPU-aside.CPU, pod.Needs.CPU)
-	limit(r.host.Memory-aside.Memory, pod.Needs.Memory)
+	free := r.stock.Free().Minus(aside)
+	limit(free.CPU, pod.Needs.CPU)
+	limit(free.Memory, pod.Needs.Memory)
 	for name, amount := range pod.Extended {
 		limit(r.extended[name], amount)
 	}
 	return most
 }
 
-// holds reports whether the pod, which the room does not count, could have those cards.
-func (r *room) holds(pod *book.Pod, cards api.Placement) bool {
-	choice := r.resolve(pod, cards)
-	return r.node.Closed(pod) == nil && r.hosts(pod, placement.Host{}, 1) == 1 && fit.Check(pod.Needs.Request, choice, r.cards) == nil &&
-		!slices.ContainsFunc(slices.Concat(choice...), func(index int) bool { return r.taken[index] })
+// canHost reports whether the node has everything but cards for the pod.
+func (r *room) canHost(pod *book.Pod) bool { return r.hosts(pod, placement.Host{}, 1) == 1 }
+
+// fits reports whether the pod, which the room does not count, has room on those cards.
+func (r *room) fits(pod *book.Pod, choice fit.Choice) bool {
+	return r.canHost(pod) && fit.Check(pod.Needs.Request, choice, r.stock.Cards()) == nil
 }
 
 // overbooked reports whether a place of the plan lacks something.
@@ -136,19 +137,18 @@ func (r *room) overbooked() bool {
 	return slices.ContainsFunc(r.places, func(p place) bool {
 		choice := r.release(p.pod, p.cards)
 		defer r.book(p.pod, p.cards)
-		return r.hosts(p.pod, placement.Host{}, 1) == 0 || fit.Check(p.pod.Needs.Request, choice, r.cards) != nil
+		return !r.fits(p.pod, choice)
 	})
 }
 
-func (r *room) freeShare() int {
-	return freeShare(r.cards)
+// usable reports whether the hold's pod would fit its place, were those bookings gone.
+func usable(hold *book.Booking, gone func(*book.Booking) bool) bool {
+	r, choice := newRoom(hold.Node, hold.Pod.Needs.Gang, freeing(func(b *book.Booking) bool { return b == hold || gone(b) })), hold.Choice()
+	return hold.Node.Closed(hold.Pod) == nil && r.fits(hold.Pod, choice) &&
+		!slices.ContainsFunc(slices.Concat(choice...), func(index int) bool { return r.taken[index] })
 }
 
-func freeShare(cards []fit.Card) (free int) {
-	for i := range cards {
-		if cards[i].Fault == "" {
-			free += max(0, cards[i].Free().Share)
-		}
-	}
-	return free
+// sharesFreed returns what the node would gain were those bookings gone.
+func sharesFreed(node *book.Node, gone func(*book.Booking) bool) int {
+	return newRoom(node, "", freeing(gone)).stock.FreeShare() - node.FreeShare()
 }

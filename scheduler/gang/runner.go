@@ -45,7 +45,7 @@ func (r Runner) Run(ctx context.Context) {
 	var rounds sync.WaitGroup
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		var actions Actions
-		r.locked(func() { actions = r.Queue.Sync() })
+		r.Queue.book.Locked(func() { actions = r.Queue.Sync() })
 		rounds.Go(func() { r.Do(ctx, actions) })
 	}, syncPeriod)
 	rounds.Wait()
@@ -64,7 +64,7 @@ func (r Runner) Do(ctx context.Context, actions Actions) {
 	for _, pod := range actions.Lookups {
 		requests.Go(func() error {
 			size, err := r.Cluster.MinMember(ctx, pod)
-			r.locked(func() { r.Queue.SetSize(pod, size, err) })
+			r.Queue.book.Locked(func() { r.Queue.SetSize(pod, size, err) })
 			return nil
 		})
 	}
@@ -81,12 +81,6 @@ func (r Runner) Do(ctx context.Context, actions Actions) {
 func (r Runner) evict(ctx context.Context, eviction Eviction) error {
 	evicted, err := r.Evictor.Evict(ctx, eviction.Pods, eviction.Reason, eviction.Message)
 	r.Metrics.evicted.WithLabelValues(eviction.Reason).Add(float64(len(evicted)))
-	r.locked(func() { r.Queue.Spared(eviction.Pods[len(evicted):]) })
+	r.Queue.book.Locked(func() { r.Queue.Spared(eviction.Pods[len(evicted):]) })
 	return err
-}
-
-func (r Runner) locked(step func()) {
-	r.Queue.book.Lock()
-	defer r.Queue.book.Unlock()
-	step()
 }

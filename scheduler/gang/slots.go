@@ -17,33 +17,23 @@ const (
 	hostCost = 1
 )
 
-// widest returns the container that takes most of the node's cards. A pod that needs none has no GPUs in it.
-func widest(pod *book.Pod) (most api.ContainerRequest) {
-	for _, c := range pod.Needs.Request.Containers {
-		if c.GPUs*c.Share > most.GPUs*most.Share {
-			most = c
-		}
-	}
-	return most
-}
-
 // openCards returns the cards that could take the pod's widest container: the cheapest first, and of those the fullest.
 func (r *room) openCards(pod *book.Pod) []int {
-	container := widest(pod)
+	container, cards := pod.Needs.Request.Widest(), r.stock.Cards()
 	var open []int
-	for i := range r.cards {
-		if card := &r.cards[i]; !r.taken[i] && card.Need(container).Within(card.Free()) && card.Serves(pod.Needs.Request, container) {
+	for i := range cards {
+		if card := &cards[i]; !r.taken[i] && card.Need(container).Within(card.Free()) && card.Serves(pod.Needs.Request, container) {
 			open = append(open, i)
 		}
 	}
 	slices.SortStableFunc(open, func(a, b int) int {
-		return cmp.Or(cmp.Compare(r.cardCost(container, a), r.cardCost(container, b)), cmp.Compare(r.cards[b].Booked.Share, r.cards[a].Booked.Share))
+		return cmp.Or(cmp.Compare(r.cardCost(container, a), r.cardCost(container, b)), cmp.Compare(cards[b].Booked.Share, cards[a].Booked.Share))
 	})
 	return open
 }
 
 func (r *room) cardCost(container api.ContainerRequest, index int) float64 {
-	if card, t := &r.cards[index], r.tenancy[index]; !card.Need(container).Plus(t.load).Within(card.Free()) {
+	if card, t := &r.stock.Cards()[index], r.tenancy[index]; !card.Need(container).Plus(t.load).Within(card.Free()) {
 		return t.cost
 	}
 	return 0
@@ -53,7 +43,7 @@ func (r *room) cardCost(container api.ContainerRequest, index int) float64 {
 // Members never share a card, so this takes no search. For a pod with several containers it can be too hopeful.
 func (r *room) slots(pod *book.Pod, most int) []float64 {
 	most = r.hosts(pod, placement.Host{}, most)
-	container := widest(pod)
+	container := pod.Needs.Request.Widest()
 	var open []int
 	if container.GPUs > 0 {
 		open = r.openCards(pod)
@@ -86,7 +76,7 @@ func (r *room) fill(pods []*book.Pod) int {
 }
 
 func (r *room) bestCards(pods []*book.Pod) []int {
-	container, open := widest(pods[0]), r.openCards(pods[0])
+	container, open := pods[0].Needs.Request.Widest(), r.openCards(pods[0])
 	size := min(len(open), container.GPUs*len(pods))
 	if size == 0 {
 		return nil
@@ -96,21 +86,15 @@ func (r *room) bestCards(pods []*book.Pod) []int {
 	if r.cardCost(container, open[0]) < dearest {
 		return open[:size] // Sparing a pod matters more than the best-linked set.
 	}
-	return fit.BestLinked(r.cards, open, size)
+	return fit.BestLinked(r.stock.Cards(), open, size)
 }
 
 func (r *room) put(pod *book.Pod, allowed func(card int) bool) bool {
-	cards := slices.Clone(r.cards)
-	for i := range cards {
-		if r.taken[i] || !allowed(i) {
-			cards[i].Fault = "is not for this member"
-		}
-	}
-	choice, err := fit.Place(pod.Needs.Request, cards, fit.BestFit)
-	if err != nil || r.hosts(pod, placement.Host{}, 1) == 0 {
+	choice, fits := r.stock.Barring(func(card int) bool { return r.taken[card] || !allowed(card) }).BestFit(&pod.Needs)
+	if !fits || !r.canHost(pod) {
 		return false
 	}
-	p := place{pod, r, choice.Placement(pod.Needs.Request, cards)}
+	p := place{pod, r, choice.Placement(pod.Needs.Request, r.stock.Cards())}
 	r.take(r.book(pod, p.cards))
 	r.places = append(r.places, p)
 	return true

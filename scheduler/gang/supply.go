@@ -2,9 +2,6 @@ package gang
 
 import (
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"gpushare.io/gpushare/scheduler/book"
 )
@@ -27,12 +24,12 @@ func (r *round) readSupply() *supply {
 		promising[hold.Node] = promising[hold.Node] || hold.State == book.Promised
 	}
 	for node := range r.book.Nodes() {
-		free := freeShare(node.Cards())
+		free := node.FreeShare()
 		r.supply.free += free
 		if promising[node] {
-			r.supply.promised += newRoom(node, "", func(b *book.Booking) (bool, float64) { return b.State == book.Promised, 0 }).freeShare() - free
+			r.supply.promised += sharesFreed(node, func(b *book.Booking) bool { return b.State == book.Promised })
 		}
-		if free > 0 && r.now.Sub(node.FreedAt()) < schedulerLag {
+		if free > 0 && r.now.Sub(node.FreedAt()) < book.SchedulerLag {
 			r.supply.fresh = append(r.supply.fresh, node)
 		}
 		if !node.FreedAt().Before(r.lastSync) || r.carried[node] {
@@ -55,7 +52,7 @@ func (r *round) mayFit(g *gang, members []*book.Pod) bool {
 	}
 	for _, node := range r.supply.fresh {
 		if r.contested(g, node) {
-			shares -= freeShare(node.Cards())
+			shares -= node.FreeShare()
 		}
 	}
 	return shares >= 0
@@ -70,61 +67,4 @@ func (r *round) relieved(g *gang) bool {
 		room := newRoom(node, g.key, r.present(g))
 		return slices.ContainsFunc(g.pending, func(pod *book.Pod) bool { return len(room.slots(pod, 1)) > 0 && node.Admits(pod) })
 	})
-}
-
-// present is the outlook of a gang that starts now: it has only what is free, and what is kept for it or for a lesser gang.
-func (q *Queue) present(g *gang) outlook {
-	passes := q.passesClaim(g)
-	return func(b *book.Booking) (bool, float64) {
-		return b.State == book.Promised && (slices.Contains(g.vacancies, b.Pod.UID) || (passes && b.Pod.Needs.Gang == q.claimant.key)), 0
-	}
-}
-
-// rooms copies the nodes that could ever take a member, in a fixed order, so that the same cluster gives the same plan.
-func (q *Queue) rooms(g *gang, members []*book.Pod, view outlook) []*room {
-	var rooms []*room
-	kinds := kindsOf(members, nil)
-	for node := range q.book.Nodes() {
-		if slices.ContainsFunc(kinds, func(k *kind) bool { return k.suits(node) }) {
-			rooms = append(rooms, newRoom(node, g.key, view))
-		}
-	}
-	slices.SortFunc(rooms, func(a, b *room) int { return strings.Compare(a.node.Name(), b.node.Name()) })
-	return rooms
-}
-
-// planAll returns a place for every member, or nil. It avoids the nodes that kube-scheduler refused, if it can.
-func (r *round) planAll(g *gang, members []*book.Pod, view outlook) []place {
-	rooms := func() []*room {
-		return slices.DeleteFunc(r.rooms(g, members, view), func(room *room) bool { return r.contested(g, room.node) })
-	}
-	if places := plan(rooms(), members, g.avoid); len(places) == len(members) {
-		return places
-	}
-	if g.avoid != nil {
-		if places := plan(rooms(), members, nil); len(places) == len(members) {
-			g.avoid = nil
-			return places
-		}
-	}
-	return nil
-}
-
-// IdleShares returns the shares that no pod uses and none can have, because they are claimed or kept for a replacement.
-func (q *Queue) IdleShares() (idle int) {
-	var kept []types.UID
-	if q.claimant != nil {
-		kept = slices.Clone(q.claimant.claim.members)
-	}
-	for _, g := range q.unsettled {
-		kept = append(kept, g.vacancies...)
-	}
-	seen := map[*book.Node]bool{}
-	for _, uid := range kept {
-		if hold := q.book.Booking(uid); hold != nil && !seen[hold.Node] {
-			seen[hold.Node] = true
-			idle += newRoom(hold.Node, "", func(b *book.Booking) (bool, float64) { return slices.Contains(kept, b.Pod.UID), 0 }).freeShare() - freeShare(hold.Node.Cards())
-		}
-	}
-	return idle
 }

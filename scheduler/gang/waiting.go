@@ -3,6 +3,8 @@ package gang
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"gpushare.io/gpushare/scheduler/book"
 )
 
@@ -25,4 +27,23 @@ func (q *Queue) RoomMade(gang string) {
 	if q.claimant != nil && q.claimant.key == gang {
 		q.dropClaim()
 	}
+}
+
+// IdleShares returns the shares that no pod uses and none can have, because they are claimed or kept for a replacement.
+func (q *Queue) IdleShares() (idle int) {
+	var kept []types.UID
+	if q.claimant != nil {
+		kept = slices.Clone(q.claimant.claim.members)
+	}
+	for _, g := range q.unsettled {
+		kept = append(kept, g.vacancies...)
+	}
+	seen := map[*book.Node]bool{}
+	for _, uid := range kept {
+		if hold := q.book.Booking(uid); hold != nil && !seen[hold.Node] {
+			seen[hold.Node] = true
+			idle += sharesFreed(hold.Node, func(b *book.Booking) bool { return slices.Contains(kept, b.Pod.UID) })
+		}
+	}
+	return idle
 }

@@ -5,18 +5,13 @@ import (
 	"errors"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/book"
-	"gpushare.io/gpushare/scheduler/gang"
 )
 
 // Gangs makes the calls that a [gang.Runner] needs.
@@ -46,13 +41,4 @@ func (g Gangs) MinMember(ctx context.Context, pod *book.Pod) (int, error) {
 		return 0, fmt.Errorf("its PodGroup has a minMember of %d, and the limit is %d", size, api.MaxGangSize)
 	}
 	return int(max(size, 1)), nil
-}
-
-// WatchFinished tells the queue of the members that have succeeded, until ctx ends. It returns once it has told of those so far.
-func WatchFinished(ctx context.Context, client kubernetes.Interface, b *book.Book, queue *gang.Queue) error {
-	members := feed[*corev1.Pod, gang.Finished]{
-		book: b, trim: gang.FinishedOf, set: queue.SetFinished, remove: queue.RemoveFinished, replace: queue.ReplaceFinished,
-	}
-	succeeded := fields.OneTermEqualSelector("status.phase", string(corev1.PodSucceeded))
-	return members.start(ctx, cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", "", succeeded))
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"gpushare.io/gpushare/scheduler/book"
+	"gpushare.io/gpushare/scheduler/gang"
 )
 
 // Watch keeps the book up to date until ctx ends. It returns once the book has everything
@@ -45,4 +46,13 @@ func Watch(ctx context.Context, client kubernetes.Interface, b *book.Book, sched
 		book: b, trim: book.BudgetOf, set: b.SetBudget, remove: b.RemoveBudget, replace: b.ReplaceBudgets,
 	}
 	return budgets.start(ctx, cache.NewListWatchFromClient(client.PolicyV1().RESTClient(), "poddisruptionbudgets", "", fields.Everything()))
+}
+
+// WatchFinished tells the queue of the members that have succeeded, until ctx ends. It returns once it has told of those so far.
+func WatchFinished(ctx context.Context, client kubernetes.Interface, b *book.Book, queue *gang.Queue) error {
+	members := feed[*corev1.Pod, gang.Finished]{
+		book: b, trim: gang.FinishedOf, set: queue.SetFinished, remove: queue.RemoveFinished, replace: queue.ReplaceFinished,
+	}
+	succeeded := fields.OneTermEqualSelector("status.phase", string(corev1.PodSucceeded))
+	return members.start(ctx, cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", "", succeeded))
 }

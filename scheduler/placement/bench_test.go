@@ -20,8 +20,8 @@ func busyCluster(policy Policy, size int) (*Cluster, []*Node) {
 	}
 	c, nodes := build(policy, machines...)
 	for _, node := range nodes {
-		for p := range node.Pods() {
-			c.Observe(p)
+		for _, b := range node.bookings {
+			c.Observe(b.pod)
 		}
 	}
 	return c, nodes

@@ -75,12 +75,7 @@ func (d *decision) place(n *Node) (api.Placement, error) {
 	request, members := d.pod.Request, d.members[n]
 	cards := n.cards
 	if members != nil {
-		cards = slices.Clone(cards)
-		for index, count := range members {
-			if count > 0 {
-				cards[index].Fault = ErrGangCard.Error()
-			}
-		}
+		cards = n.Barring(func(index int) bool { return members[index] > 0 }).cards
 	}
 	replicas, opening := d.replicas[n], d.prices.opening(n, min(1, n.empty))-d.prices.opening(n, 0)
 	choice, err := fit.Place(request, cards, func(index int, card *fit.Card, added fit.Load) float64 {
@@ -100,7 +95,7 @@ func (d *decision) place(n *Node) (api.Placement, error) {
 
 // Check reports why the pod, which is not booked, cannot have those cards now.
 func (n *Node) Check(pod *Pod, placement api.Placement) error {
-	choice := fit.Resolve(pod.Request, placement, n.cards)
+	choice := n.Resolve(pod, placement)
 	if members := n.cluster.gangs[pod.Gang][n]; members != nil {
 		if slices.ContainsFunc(slices.Concat(choice...), func(index int) bool { return members[index] > 0 }) {
 			return ErrGangCard

@@ -1,11 +1,6 @@
 package placement
 
-import (
-	"iter"
-	"maps"
-
-	"gpushare.io/gpushare/api"
-)
+import "gpushare.io/gpushare/api"
 
 // Cluster is a set of nodes, and the policy that chooses among them.
 type Cluster struct {
@@ -22,12 +17,6 @@ type Cluster struct {
 func NewCluster(policy Policy) *Cluster {
 	return &Cluster{policy: policy, nodes: map[string]*Node{}, owners: groups{}, gangs: groups{}}
 }
-
-// Node returns the node of that name, or nil.
-func (c *Cluster) Node(name string) *Node { return c.nodes[name] }
-
-// Nodes yields every node, in no fixed order.
-func (c *Cluster) Nodes() iter.Seq[*Node] { return maps.Values(c.nodes) }
 
 // SetNode adds a node or changes it in place. Its pods stay booked, on whichever of their cards it now has.
 func (c *Cluster) SetNode(name string, allocatable Host, cards []api.Card) *Node {

@@ -15,14 +15,11 @@ type wiring struct {
 }
 
 func newWiring(cards []fit.Card) wiring {
-	all, uneven := make([]int, len(cards)), false
-	for a := range cards {
-		all[a] = a
-		for b := range a {
-			uneven = uneven || fit.Link(cards, a, b) != fit.Link(cards, 0, 1)
-		}
+	all := make([]int, len(cards))
+	for index := range all {
+		all[index] = index
 	}
-	if !uneven {
+	if fit.EvenlyLinked(cards, all) {
 		return wiring{}
 	}
 	return wiring{best: reach(cards, all)}

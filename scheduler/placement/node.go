@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"iter"
 	"slices"
 
 	"gpushare.io/gpushare/api"
@@ -9,13 +8,13 @@ import (
 )
 
 // Node is a machine with the pods that are booked on it.
-// Add and Remove are cheap, undo each other exactly and teach the policy nothing, so they also serve to try a change.
+// Add and Remove are cheap, undo each other exactly and teach the policy nothing.
 type Node struct {
-	allocatable, free Host
+	Stock
+	allocatable Host
 	// open has the healthy cards that are not full. freeShare is their sum, and empty counts those with nothing booked.
 	open             []slot
 	freeShare, empty int
-	cards            []fit.Card
 	wiring           wiring
 
 	name     string
@@ -32,28 +31,6 @@ type booking struct {
 
 // Name returns the node's name.
 func (n *Node) Name() string { return n.name }
-
-// Cards returns the node's cards and what is booked on each. The caller must not change them.
-func (n *Node) Cards() []fit.Card { return n.cards }
-
-// Free returns the CPU and memory that no pod has booked.
-func (n *Node) Free() Host { return n.free }
-
-// HostFits reports whether the node has the CPU and memory for the pod.
-func (n *Node) HostFits(pod *Pod) bool {
-	return pod.CPU <= max(n.free.CPU, 0) && pod.Memory <= max(n.free.Memory, 0)
-}
-
-// Pods yields the booked pods. The node must not change meanwhile.
-func (n *Node) Pods() iter.Seq2[*Pod, api.Placement] {
-	return func(yield func(*Pod, api.Placement) bool) {
-		for _, b := range n.bookings {
-			if !yield(b.pod, b.placement) {
-				return
-			}
-		}
-	}
-}
 
 // Add records that the pod is on the node, whether or not it fits. Cards that the node lacks are ignored.
 func (n *Node) Add(pod *Pod, placement api.Placement) {
@@ -91,19 +68,20 @@ func (n *Node) set(allocatable Host, cards []api.Card) {
 }
 
 func (n *Node) book(b booking) {
-	choice := fit.Resolve(b.pod.Request, b.placement, n.cards)
-	choice.Book(b.pod.Request, n.cards)
-	n.free = n.free.minus(b.pod.Host)
-	n.cluster.owners.count(b.pod.Owner, n, choice, 1)
-	n.cluster.gangs.count(b.pod.Gang, n, choice, 1)
+	choice := n.Resolve(b.pod, b.placement)
+	n.Stock.Add(b.pod, choice)
+	n.countGroups(b.pod, choice, 1)
 }
 
 func (n *Node) release(b booking) {
-	choice := fit.Resolve(b.pod.Request, b.placement, n.cards)
-	choice.Release(b.pod.Request, n.cards)
-	n.free = n.free.plus(b.pod.Host)
-	n.cluster.owners.count(b.pod.Owner, n, choice, -1)
-	n.cluster.gangs.count(b.pod.Gang, n, choice, -1)
+	choice := n.Resolve(b.pod, b.placement)
+	n.Stock.Remove(b.pod, choice)
+	n.countGroups(b.pod, choice, -1)
+}
+
+func (n *Node) countGroups(pod *Pod, choice fit.Choice, delta int) {
+	n.cluster.owners.count(pod.Owner, n, choice, delta)
+	n.cluster.gangs.count(pod.Gang, n, choice, delta)
 }
 
 // summarize brings up to date all that is derived from the cards.

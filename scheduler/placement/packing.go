@@ -98,7 +98,7 @@ func worth(w *workload, s *supply) []float64 {
 
 func (p *packing) node(n *Node) float64 {
 	free := float64(n.freeShare)
-	return p.strandedOnNode(free-p.share, n.free.minus(p.host)) - p.strandedOnNode(free, n.free)
+	return p.strandedOnNode(free-p.share, n.free.Minus(p.host)) - p.strandedOnNode(free, n.free)
 }
 
 func (p *packing) strandedOnNode(shares float64, free Host) float64 {

@@ -7,8 +7,11 @@ type Host struct {
 	CPU, Memory int64
 }
 
-func (h Host) plus(other Host) Host  { return Host{h.CPU + other.CPU, h.Memory + other.Memory} }
-func (h Host) minus(other Host) Host { return Host{h.CPU - other.CPU, h.Memory - other.Memory} }
+// Plus returns h + other.
+func (h Host) Plus(other Host) Host { return Host{h.CPU + other.CPU, h.Memory + other.Memory} }
+
+// Minus returns h - other.
+func (h Host) Minus(other Host) Host { return Host{h.CPU - other.CPU, h.Memory - other.Memory} }
 
 // Pod is what placement needs to know of a pod. A node tells pods apart by their address,
 // so a pod must not change while it is booked.

@@ -43,9 +43,9 @@ func drawPod(t *rapid.T) *Pod {
 // fitsPlainly uses none of the summaries that make a decision quick.
 func fitsPlainly(p *Pod, node *Node) bool {
 	cards := slices.Clone(node.Cards())
-	for other, placement := range node.Pods() {
-		if p.Gang != "" && other.Gang == p.Gang {
-			for _, index := range slices.Concat(fit.Resolve(other.Request, placement, cards)...) {
+	for _, other := range node.bookings {
+		if p.Gang != "" && other.pod.Gang == p.Gang {
+			for _, index := range slices.Concat(fit.Resolve(other.pod.Request, other.placement, cards)...) {
 				cards[index].Fault = "taken"
 			}
 		}
@@ -83,7 +83,7 @@ func checkOffer(t *rapid.T, c *Cluster, p *Pod, nodes []*Node) (*Node, api.Place
 // summary is all that a cluster derives from its nodes and pods.
 func summary(c *Cluster) map[string]any {
 	all := map[string]any{"shares": c.supply.shares, "remainders": c.supply.remainders, "pairs": c.supply.sets(2)}
-	for node := range c.Nodes() {
+	for _, node := range c.nodes {
 		all[node.name] = []any{node.free, node.cards, node.freeShare, node.empty, node.wiring.loose(2), c.owners["x"][node], c.gangs["y"][node]}
 	}
 	all["groups"] = []int{len(c.owners), len(c.gangs)}
@@ -103,7 +103,7 @@ func TestAnyHistory(t *testing.T) {
 		arrive := func(t *rapid.T) {
 			var nodes []*Node
 			for _, name := range slices.Sorted(maps.Keys(inventories)) {
-				nodes = append(nodes, c.Node(name))
+				nodes = append(nodes, c.nodes[name])
 			}
 			p := drawPod(t)
 			c.Observe(p)
@@ -129,8 +129,8 @@ func TestAnyHistory(t *testing.T) {
 		fresh := NewCluster(Packing)
 		for name, cards := range inventories {
 			node := fresh.SetNode(name, host(16, 16), cards)
-			for p, placement := range c.Node(name).Pods() {
-				node.Add(p, placement)
+			for _, b := range c.nodes[name].bookings {
+				node.Add(b.pod, b.placement)
 			}
 		}
 		if diff := cmp.Diff(summary(fresh), summary(c)); diff != "" {

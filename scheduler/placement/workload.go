@@ -41,10 +41,7 @@ func (w *workload) observe(pod *Pod, hardware *hardware) {
 	w.fade()
 	shares := float64(pod.Share())
 	w.shares, w.cpu, w.memory = w.shares+shares, w.cpu+float64(pod.CPU), w.memory+float64(pod.Memory)
-	// A pod is known by its largest container.
-	container := slices.MaxFunc(pod.Request.Containers, func(a, b api.ContainerRequest) int {
-		return cmp.Compare(a.GPUs*a.Share, b.GPUs*b.Share)
-	})
+	container := pod.Request.Widest()
 	switch {
 	case container.Share < api.WholeGPU:
 		w.parts[container.Share] += shares

@@ -38,13 +38,14 @@ func On(b *book.Book, node *book.Node, pod *book.Pod, required []types.UID) (Pla
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{Node: node}
-	plan.Cards, _ = s.placeWithout(victims)
+	choice, fits := s.without(victims).BestFit(&pod.Needs)
+	if !fits {
+		return Plan{}, ErrNoRoom
+	}
+	plan := Plan{Node: node, Cards: choice.Placement(pod.Needs.Request, node.Cards())}
 	for _, victim := range victims {
 		if !slices.Contains(plan.Victims, victim.pod) {
-			for _, fellow := range b.Fellows(b.Booking(victim.pod.UID)) {
-				plan.Victims = append(plan.Victims, fellow.Pod)
-			}
+			plan.Victims = append(plan.Victims, book.PodsOf(b.Fellows(b.Booking(victim.pod.UID)))...)
 		}
 	}
 	if Overdrawn(b, plan.Victims) != nil {

@@ -11,7 +11,7 @@ func Evictable(b *book.Book, booking *book.Booking, priority int32) bool {
 	now := b.Now()
 	stays := func(booking *book.Booking) bool {
 		pod := booking.Pod
-		return pod.Priority >= priority || booking.State != book.Bound || pod.Protected || !pod.Deadline.IsZero() || now.Before(booking.SparedUntil)
+		return pod.Priority >= priority || booking.State != book.Bound || pod.Protected || !pod.Deadline.IsZero() || booking.Spared(now)
 	}
 	return !stays(booking) && !slices.ContainsFunc(b.Fellows(booking), stays)
 }

@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/fit"
+	"gpushare.io/gpushare/scheduler/book"
 )
 
 // choose raises the priority that victims may have one step at a time, and stops at the first that makes room.
@@ -45,7 +45,7 @@ func (s *scene) choose(required []types.UID) ([]*tenant, error) {
 
 // chooseFrom adds victims from the pool: first on the cards that need the fewest, then for CPU and memory.
 func (s *scene) chooseFrom(pool, victims []*tenant) ([]*tenant, bool) {
-	emptied, _ := s.without(pool)
+	emptied := slices.Clone(s.without(pool).Cards())
 	for i := range emptied {
 		emptied[i].Links = nil // Sparing a pod matters more than the best-linked set.
 	}
@@ -61,21 +61,34 @@ func (s *scene) chooseFrom(pool, victims []*tenant) ([]*tenant, bool) {
 	if err != nil {
 		return nil, false
 	}
-	for index := range s.cards {
-		if load := choice.Load(request, s.cards, index); load.Share > 0 {
+	for index := range emptied {
+		if load := choice.Load(request, emptied, index); load.Share > 0 {
 			var ok bool
 			if victims, ok = s.clearCard(pool, victims, index, load); !ok {
 				return nil, false
 			}
 		}
 	}
-	return cover(pool, victims, s.hostShortfall(s.host), func(t *tenant) amount { return amount{t.pod.Needs.CPU, t.pod.Needs.Memory} })
+	return cover(pool, victims, s.hostShortfall(), func(t *tenant) amount { return amount{t.pod.Needs.CPU, t.pod.Needs.Memory} })
 }
 
 func (s *scene) clearCard(pool, victims []*tenant, index int, need fit.Load) ([]*tenant, bool) {
-	return cover(pool, victims, amountOf(need.Minus(s.cards[index].Free())), func(t *tenant) amount {
-		return amountOf(t.choice.Load(t.pod.Needs.Request, s.cards, index))
+	cards := s.stock.Cards()
+	return cover(pool, victims, amountOf(need.Minus(cards[index].Free())), func(t *tenant) amount {
+		return amountOf(t.choice.Load(t.pod.Needs.Request, cards, index))
 	})
+}
+
+// hostShortfall ignores what the pod does not ask for, as kube-scheduler does.
+func (s *scene) hostShortfall() (short amount) {
+	needs, free := s.pod.Needs.Host, s.stock.Free()
+	if needs.CPU > 0 {
+		short[0] = needs.CPU - free.CPU
+	}
+	if needs.Memory > 0 {
+		short[1] = needs.Memory - free.Memory
+	}
+	return short
 }
 
 // harm is one card's part of the victims. A victim on several cards frees them all, so it is shared out
@@ -84,19 +97,13 @@ func (s *scene) harm(victims []*tenant) float64 {
 	const tieBreak = 1e-6
 	var harm float64
 	for _, victim := range victims {
-		harm += float64(victim.ends)/float64(min(victim.freesGPUs, gpus(s.pod.Needs.Request))) + tieBreak*float64(slices.Index(s.tenants, victim))
+		harm += float64(victim.ends)/float64(min(victim.freesGPUs, gpus(s.pod))) + tieBreak*float64(slices.Index(s.tenants, victim))
 	}
 	return harm
 }
 
-// gpus returns the most cards that one of the request's containers needs, and at least one.
-func gpus(request api.Request) int {
-	most := 1
-	for _, container := range request.Containers {
-		most = max(most, container.GPUs)
-	}
-	return most
-}
+// gpus counts a pod that needs no card as needing one.
+func gpus(pod *book.Pod) int { return max(1, pod.Needs.Request.MostGPUs()) }
 
 // reprieve spares each victim after the first required ones that the others have made needless, most important first.
 func (s *scene) reprieve(victims []*tenant, required int) []*tenant {
@@ -108,47 +115,4 @@ func (s *scene) reprieve(victims []*tenant, required int) []*tenant {
 		}
 	}
 	return victims
-}
-
-// amount is shares and GPU memory, or CPU and host memory.
-type amount [2]int64
-
-func amountOf(load fit.Load) amount { return amount{int64(load.Share), load.Memory} }
-
-func (a amount) positive() bool { return a[0] > 0 || a[1] > 0 }
-
-func (a amount) minus(b amount) amount { return amount{a[0] - b[0], a[1] - b[1]} }
-
-// partOf says how much of a shortfall a makes up. What goes beyond it counts for nothing.
-func (a amount) partOf(short amount) float64 {
-	var part float64
-	for i := range short {
-		if short[i] > 0 {
-			part += float64(min(a[i], short[i])) / float64(short[i])
-		}
-	}
-	return part
-}
-
-// cover adds victims until they make up the shortfall: each time the one that helps most for each pod
-// that it ends, and of equals the least important.
-func cover(pool, victims []*tenant, short amount, size func(*tenant) amount) ([]*tenant, bool) {
-	victims = slices.Clone(victims)
-	for _, victim := range victims {
-		short = short.minus(size(victim))
-	}
-	for short.positive() {
-		var best *tenant
-		var most float64
-		for _, t := range pool {
-			if part := size(t).partOf(short) / float64(t.ends); part > most && !slices.Contains(victims, t) && withinBudgets(victims, t) {
-				best, most = t, part
-			}
-		}
-		if best == nil {
-			return nil, false
-		}
-		victims, short = append(victims, best), short.minus(size(best))
-	}
-	return victims, true
 }

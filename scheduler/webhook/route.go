@@ -4,7 +4,6 @@ package webhook
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -29,20 +28,20 @@ type Router struct {
 
 // Handle implements [admission.Handler].
 func (r Router) Handle(_ context.Context, review admission.Request) admission.Response {
-	var pod corev1.Pod
-	if err := json.Unmarshal(review.Object.Raw, &pod); err != nil {
+	pod, _, err := decode[corev1.Pod](review)
+	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	// Refusing is left to the Validator, which sees the pod after every other webhook has changed it.
 	request, err := api.ParsePod(pod.Annotations, &pod.Spec)
-	gang, gangErr := api.ParseGang(&pod)
+	gang, gangErr := api.ParseGang(pod)
 	if err != nil || gangErr != nil || (len(request.Containers) == 0 && gang.Name == "") {
 		return admission.Allowed("")
 	}
 
-	patches := tolerate(&pod)
+	patches := tolerate(pod)
 	if len(request.Containers) > 0 {
-		patches = append(patches, label(&pod)...)
+		patches = append(patches, label(pod)...)
 	}
 	switch name := pod.Spec.SchedulerName; {
 	case name == r.SchedulerName || pod.Spec.NodeName != "":
@@ -56,7 +55,7 @@ func (r Router) Handle(_ context.Context, review admission.Request) admission.Re
 			"scheduler %q may pick a node where no single GPU has room: remove schedulerName, or list it in the chart's scheduler.replaces", name))
 	}
 	if gang.Name != "" && pod.Spec.NodeName == "" {
-		patches = append(patches, gate(&pod)...)
+		patches = append(patches, gate(pod)...)
 	}
 	return admission.Patched("", patches...)
 }

@@ -5,7 +5,6 @@
 package live
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,9 +34,7 @@ func Take(ctx context.Context, client corev1client.CoreV1Interface) (*Snapshot, 
 	if err := each(ctx, client.Pods(metav1.NamespaceAll).List, s.addPod); err != nil {
 		return nil, fmt.Errorf("listing pods: %w", err)
 	}
-	slices.SortFunc(s.pods, func(a, b *book.Pod) int {
-		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(s.pods, book.OldestFirst)
 	return &s, nil
 }
 
@@ -77,8 +74,7 @@ func (s *Snapshot) Nodes() []packing.Node {
 	}
 	for _, pod := range s.pods {
 		if node := byName[pod.Node]; node != nil && !pod.UsesGPU() {
-			node.Host.CPU -= pod.Needs.CPU
-			node.Host.Memory -= pod.Needs.Memory
+			node.Host = node.Host.Minus(pod.Needs.Host)
 		}
 	}
 	return nodes

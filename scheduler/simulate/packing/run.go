@@ -63,7 +63,7 @@ func (r Run) Play(ctx context.Context, progress func(float64)) (Outcome, error) 
 		}
 		outcome.Places[i] = w.offer(&r.Pods[i])
 		outcome.Final = 100 * float64(capacity-w.allocated) / float64(capacity)
-		for len(outcome.Unallocated) <= min(100*w.arrived/capacity, MaxLoad) {
+		for len(outcome.Unallocated) <= min(100*w.arrived/capacity, maxLoad) {
 			outcome.Unallocated = append(outcome.Unallocated, outcome.Final)
 		}
 	}
@@ -73,11 +73,7 @@ func (r Run) Play(ctx context.Context, progress func(float64)) (Outcome, error) 
 // Count returns how many pods with at least that many GPUs were offered, and how many of those placed.
 func (o Outcome) Count(gpus int) (offered, placed int) {
 	for _, place := range o.Places {
-		var most int
-		for _, container := range place.Pod.Request.Containers {
-			most = max(most, container.GPUs)
-		}
-		if most >= gpus {
+		if place.Pod.Request.MostGPUs() >= gpus {
 			offered++
 			if place.Node != "" {
 				placed++

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"gpushare.io/gpushare/api"
-	"gpushare.io/gpushare/fit"
 	"gpushare.io/gpushare/scheduler/placement"
 )
 
@@ -49,7 +48,7 @@ func (w *world) offer(pod *Pod) Place {
 		i, _ := slices.BinarySearchFunc(w.leaving, leaves, func(a, b departure) int { return cmp.Compare(b.at, a.at) })
 		w.leaving = slices.Insert(w.leaving, i, leaves)
 	}
-	indexes := slices.Concat(fit.Resolve(pod.Request, cards, node.Cards())...)
+	indexes := slices.Concat(node.Resolve(&pod.Pod, cards)...)
 	slices.Sort(indexes)
 	return Place{pod, node.Name(), slices.Compact(indexes)}
 }

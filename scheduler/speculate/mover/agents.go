@@ -60,7 +60,7 @@ func (m *Mover) readAgents(ctx context.Context, pods []*book.Pod) {
 		at       time.Time
 	}
 	scrapes := map[string]*scrape{}
-	m.locked(func() {
+	m.Book.Locked(func() {
 		for _, pod := range pods {
 			if pod.Movable && pod.Needs.Request.Progress.Name != "" && scrapes[pod.Node] == nil {
 				scrapes[pod.Node] = &scrape{ip: m.agentIP(m.Book.Node(pod.Node))}

@@ -113,7 +113,7 @@ func (m *Mover) Step(ctx context.Context) error {
 		pods     []*book.Pod
 		inFlight []entry
 	)
-	m.locked(func() { pods, inFlight = m.migratable(), m.inFlight() })
+	m.Book.Locked(func() { pods, inFlight = m.migratable(), m.inFlight() })
 	m.learnReaches(ctx, pods)
 	m.readAgents(ctx, pods)
 	if len(pods) == 0 || len(inFlight) >= maxInFlight {
@@ -123,7 +123,7 @@ func (m *Mover) Step(ctx context.Context) error {
 		p     plan
 		found bool
 	)
-	m.locked(func() {
+	m.Book.Locked(func() {
 		if p, found = m.planRoom(pods); found {
 			m.hold(&p)
 		}
@@ -154,14 +154,8 @@ func (m *Mover) migratable() []*book.Pod {
 // movable reports whether the pod may be evicted now.
 func (m *Mover) movable(booking *book.Booking, now time.Time) bool {
 	reach, known := m.reaches[booking.Pod.UID]
-	if !known || reach.refusal != nil || !booking.Pod.Movable || booking.State != book.Bound || booking.Ending() || now.Before(booking.SparedUntil) {
+	if !known || reach.refusal != nil || !booking.Pod.Movable || booking.State != book.Bound || booking.Ending() || booking.Spared(now) {
 		return false
 	}
 	return preempt.Overdrawn(m.Book, []*book.Pod{booking.Pod}) == nil
-}
-
-func (m *Mover) locked(step func()) {
-	m.Book.Lock()
-	defer m.Book.Unlock()
-	step()
 }

@@ -25,8 +25,6 @@ const (
 	replacementTime = 2 * time.Minute
 	// maxGrace bounds how long a pod's own grace period can keep a second place.
 	maxGrace = 10 * time.Minute
-	// spareFor is how long a pod whose eviction was refused is left alone.
-	spareFor = time.Minute
 )
 
 // place is where a pod is to go.
@@ -64,7 +62,7 @@ func (m *Mover) hold(p *plan) {
 		lifetime := time.Duration(min(grace, int64(maxGrace.Seconds())))*time.Second + replacementTime
 		longest = max(longest, lifetime)
 		// Marked before the book is unlocked, so that nobody else evicts for the same room.
-		m.Book.Booking(move.pod.UID).Evicted = true
+		m.Book.MarkEvicted(move.pod)
 		p.entries = append(p.entries, entry{
 			Pod: move.pod.UID, Controller: move.pod.Controller, Priority: move.pod.Priority, Needs: &move.pod.Needs,
 			Node: move.node.Name(), Cards: move.cards, For: p.waiter,
@@ -108,7 +106,7 @@ func (m *Mover) carryOut(ctx context.Context, p plan) error {
 		evicted, err = m.Evictor.Evict(ctx, p.pods(), "Moving", p.message)
 	}
 	if err != nil {
-		m.locked(func() { m.undo(p, len(evicted)) })
+		m.Book.Locked(func() { m.undo(p, len(evicted)) })
 	}
 	reason := forSpeed
 	if p.waiter != "" {
@@ -133,13 +131,9 @@ func (m *Mover) undo(p plan, made int) {
 	})
 	for _, e := range unmade {
 		m.Book.Release(e.hold)
-		if booking := m.Book.Booking(e.Pod); booking != nil {
-			booking.Evicted, booking.SparedUntil = false, m.Book.Now().Add(spareFor)
-		}
 	}
+	m.Book.Spare(p.pods()[made:]...)
 	for _, room := range p.room {
-		if hold := m.Book.Booking(room.pod.UID); hold != nil && hold.State == book.Promised {
-			m.Book.Release(room.pod.UID)
-		}
+		m.Book.ReleasePromise(room.pod.UID)
 	}
 }

@@ -46,12 +46,11 @@ type reach struct {
 
 // allows stands in for kube-scheduler's filters, which see the replacement only when it is too late.
 func (r reach) allows(pod *book.Pod, node *book.Node) bool {
-	spec, exists := node.Spec()
-	if !exists || (r.sameNode && spec.Name != pod.Node) || node.Closed(pod) != nil || !node.Admits(pod) || node.Discourages(pod) {
+	if (r.sameNode && node.Name() != pod.Node) || node.Closed(pod) != nil || !node.Admits(pod) || node.Discourages(pod) {
 		return false
 	}
 	return !slices.ContainsFunc(r.volumes, func(selector *nodeaffinity.LazyErrorNodeSelector) bool {
-		matches, err := selector.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: spec.Name, Labels: spec.Labels}})
+		matches, err := selector.Match(node.Object())
 		return err != nil || !matches
 	})
 }

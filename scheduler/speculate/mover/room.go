@@ -3,7 +3,6 @@ package mover
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -86,15 +85,13 @@ func (m *Mover) waiters() []waiter {
 		}
 	}
 	var waiters []waiter
-	for _, key := range slices.Sorted(maps.Keys(groups)) {
-		if pods := slices.DeleteFunc(groups[key], func(pod *book.Pod) bool { return !pod.UsesGPU() }); len(pods) > 0 {
+	for key, members := range groups {
+		if pods := slices.DeleteFunc(members, func(pod *book.Pod) bool { return !pod.UsesGPU() }); len(pods) > 0 {
 			slices.SortFunc(pods, largestFirst)
 			waiters = append(waiters, waiter{key, pods})
 		}
 	}
-	slices.SortStableFunc(waiters, func(a, b waiter) int {
-		return cmp.Or(cmp.Compare(b.pods[0].Priority, a.pods[0].Priority), a.pods[0].Created.Compare(b.pods[0].Created))
-	})
+	slices.SortFunc(waiters, func(a, b waiter) int { return book.QueueOrder(a.pods[0], b.pods[0]) })
 	return waiters
 }
 

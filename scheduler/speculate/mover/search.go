@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"gpushare.io/gpushare/api"
+	"gpushare.io/gpushare/fit"
 	"gpushare.io/gpushare/scheduler/book"
 	"gpushare.io/gpushare/scheduler/preempt"
 )
@@ -17,6 +17,7 @@ const maxClearings = 4
 // search tries out moves on copies of the nodes. The book must stay locked while it is used.
 type search struct {
 	*Mover
+	// nodes are those that have cards.
 	nodes []*book.Node
 	// scenes are the nodes as the plan so far leaves them, and movers the pods that it may yet take from each.
 	scenes map[*book.Node]scene
@@ -25,9 +26,11 @@ type search struct {
 }
 
 func (m *Mover) newSearch(migratable []*book.Pod, now time.Time) *search {
-	s := &search{Mover: m, nodes: slices.SortedFunc(m.Book.Nodes(), byName), scenes: map[*book.Node]scene{}, movers: map[*book.Node][]*book.Booking{}}
-	for _, node := range s.nodes {
-		s.scenes[node] = sceneOf(node, now)
+	s := &search{Mover: m, scenes: map[*book.Node]scene{}, movers: map[*book.Node][]*book.Booking{}}
+	for _, node := range slices.SortedFunc(m.Book.Nodes(), book.ByName) {
+		if s.scenes[node] = sceneOf(node, now); len(node.Cards()) > 0 {
+			s.nodes = append(s.nodes, node)
+		}
 	}
 	for _, pod := range migratable {
 		if booking := m.Book.Booking(pod.UID); booking != nil && m.movable(booking, now) {
@@ -63,9 +66,9 @@ func (s *search) countOwn(w waiter) {
 		switch booking := s.Book.Booking(member.UID); {
 		case booking == nil || booking.Ending():
 		case booking.State == book.Promised:
-			s.scenes[booking.Node] = s.scenes[booking.Node].without(member, booking.Cards)
+			s.scenes[booking.Node] = s.scenes[booking.Node].without(member, booking.Choice())
 		default:
-			s.scenes[booking.Node] = s.scenes[booking.Node].without(member, booking.Cards).with(member, booking.Cards)
+			s.scenes[booking.Node] = s.scenes[booking.Node].without(member, booking.Choice()).with(member, booking.Choice())
 		}
 	}
 }
@@ -74,9 +77,7 @@ func (s *search) countOwn(w waiter) {
 func (s *search) hasShares(w waiter) bool {
 	var shares int
 	for _, scene := range s.scenes {
-		for i := range scene.cards {
-			shares += max(0, scene.cards[i].Free().Share)
-		}
+		shares += scene.stock.FreeShare()
 	}
 	for _, pod := range w.pods {
 		shares -= pod.Needs.Share()
@@ -85,17 +86,27 @@ func (s *search) hasShares(w waiter) bool {
 }
 
 // pack books the pod, in scenes, where it leaves its cards fullest.
-func (s *search) pack(scenes map[*book.Node]scene, pod *book.Pod, allowed func(*book.Node) bool) (best place, found bool) {
-	var least int
+func (s *search) pack(scenes map[*book.Node]scene, pod *book.Pod, allowed func(*book.Node) bool) (place, bool) {
+	var (
+		best   *book.Node
+		chosen fit.Choice
+		least  int
+	)
 	for _, node := range s.nodes {
-		if cards, free, fits := scenes[node].place(pod); fits && (!found || free < least) && allowed(node) {
-			best, least, found = place{pod, node, cards}, free, true
+		choice, fits := scenes[node].stock.BestFit(&pod.Needs)
+		if free := scenes[node].free(choice); fits && (best == nil || free < least) && allowed(node) {
+			best, chosen, least = node, choice, free
 		}
 	}
-	if found {
-		scenes[best.node] = scenes[best.node].with(pod, best.cards)
+	if best == nil {
+		return place{}, false
 	}
-	return best, found
+	scenes[best] = scenes[best].with(pod, chosen)
+	return placeOf(pod, best, chosen), true
+}
+
+func placeOf(pod *book.Pod, node *book.Node, choice fit.Choice) place {
+	return place{pod, node, choice.Placement(pod.Needs.Request, node.Cards())}
 }
 
 // clear makes room for the pod on one node, if all that must leave it have somewhere to go.
@@ -111,11 +122,11 @@ func (s *search) clear(pod *book.Pod, admits func(*book.Node) bool) (place, bool
 	slices.SortStableFunc(options, func(a, b clearing) int { return cmp.Compare(len(a.leavers), len(b.leavers)) })
 	for _, c := range options[:min(len(options), maxClearings)] {
 		node, scenes := c.leavers[0].Node, maps.Clone(s.scenes)
-		scenes[node] = c.scene.with(pod, c.cards)
+		scenes[node] = c.scene.with(pod, c.choice)
 		if moves, ok := s.rehome(scenes, c.leavers); ok {
 			s.scenes, s.moves = scenes, append(s.moves, moves...)
 			s.movers[node] = slices.DeleteFunc(s.movers[node], func(b *book.Booking) bool { return slices.Contains(c.leavers, b) })
-			return place{pod, node, c.cards}, true
+			return placeOf(pod, node, c.choice), true
 		}
 	}
 	return place{}, false
@@ -131,34 +142,4 @@ func (s *search) rehome(scenes map[*book.Node]scene, leavers []*book.Booking) (m
 		moves = append(moves, move)
 	}
 	return moves, true
-}
-
-// clearing is a node without the pods that must leave for another to have those cards.
-type clearing struct {
-	scene   scene
-	leavers []*book.Booking
-	cards   api.Placement
-}
-
-// clearFor takes all the movers away, and lets each stay that can, starting with those on the fullest cards.
-func (s scene) clearFor(pod *book.Pod, movers []*book.Booking) (c clearing, ok bool) {
-	c.scene = s
-	for _, mover := range movers {
-		c.scene = c.scene.without(mover.Pod, mover.Cards)
-	}
-	if c.cards, _, ok = c.scene.place(pod); !ok {
-		return clearing{}, false
-	}
-	slices.SortFunc(movers, func(a, b *book.Booking) int {
-		return cmp.Or(cmp.Compare(s.free(a.Pod, a.Cards), s.free(b.Pod, b.Cards)), cmp.Compare(a.Cards.Encode(), b.Cards.Encode()), largestFirst(a.Pod, b.Pod))
-	})
-	for _, mover := range movers {
-		stays := c.scene.with(mover.Pod, mover.Cards)
-		if cards, _, fits := stays.place(pod); fits {
-			c.scene, c.cards = stays, cards
-		} else {
-			c.leavers = append(c.leavers, mover)
-		}
-	}
-	return c, len(c.leavers) > 0
 }

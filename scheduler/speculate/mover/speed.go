@@ -1,7 +1,6 @@
 package mover
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -39,16 +38,16 @@ func (m *Mover) planSpeed() (p plan, found bool) {
 		return plan{}, false
 	}
 	var s survey
-	m.locked(func() { s = m.survey() })
+	m.Book.Locked(func() { s = m.survey() })
 	s.Fits = func(job *speculate.Job, card *speculate.Card) (fits bool) {
-		m.locked(func() { _, fits = m.placeOn(s.pods[job], s.cards[card]) })
+		m.Book.Locked(func() { _, fits = m.placeOn(s.pods[job], s.cards[card]) })
 		return fits
 	}
 	move, found := m.Policy.Next(s.View)
 	if !found {
 		return plan{}, false
 	}
-	m.locked(func() {
+	m.Book.Locked(func() {
 		var target place
 		if target, found = m.placeOn(s.pods[move.Job], s.cards[move.To]); found {
 			p = plan{moves: []place{target}, message: fmt.Sprintf("Moving to %s on node %s: %s", s.cards[move.To].uuid, target.node.Name(), move.Reason)}
@@ -71,7 +70,7 @@ func (m *Mover) placeOn(pod *book.Pod, card cardRef) (place, bool) {
 func (m *Mover) survey() survey {
 	s := survey{pods: map[*speculate.Job]*book.Pod{}, cards: map[*speculate.Card]cardRef{}}
 	s.Now, s.LastMove = m.Book.Now(), m.journal.lastMove(func(entry) bool { return true })
-	for _, node := range slices.SortedFunc(m.Book.Nodes(), byName) {
+	for _, node := range slices.SortedFunc(m.Book.Nodes(), book.ByName) {
 		for _, card := range node.Cards() {
 			seen := &speculate.Card{}
 			s.Cards, s.cards[seen] = append(s.Cards, seen), cardRef{node, card.UUID}
@@ -89,8 +88,6 @@ func (m *Mover) survey() survey {
 	}
 	return s
 }
-
-func byName(a, b *book.Node) int { return cmp.Compare(a.Name(), b.Name()) }
 
 // jobOf returns nil for a container that is in nobody's way.
 func (m *Mover) jobOf(booking *book.Booking, container api.ContainerRequest, now time.Time) *speculate.Job {
