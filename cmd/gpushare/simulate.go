@@ -1,6 +1,13 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gpushare.io/gpushare/scheduler/simulate/report"
+)
 
 func newSimulateCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -12,4 +19,17 @@ func newSimulateCommand() *cobra.Command {
 	}
 	command.AddCommand(newSimulatePackingCommand(), newSimulateGangsCommand(), newSimulateTrainingCommand())
 	return command
+}
+
+// simulate runs an experiment, shows how far it has come, and prints its result.
+func simulate[Result interface{ Table() report.Table }](
+	command *cobra.Command, format report.Format, run func(context.Context, *report.Progress) (Result, error),
+) (Result, error) {
+	progress := report.NewProgress(command.ErrOrStderr(), "simulating", time.Now)
+	result, err := run(command.Context(), progress)
+	progress.Finish()
+	if err != nil {
+		return result, err
+	}
+	return result, format.Write(command.OutOrStdout(), result)
 }

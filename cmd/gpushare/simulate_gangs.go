@@ -1,8 +1,6 @@
 package main
 
 import (
-	"time"
-
 	"github.com/spf13/cobra"
 
 	"gpushare.io/gpushare/scheduler/gang"
@@ -27,13 +25,8 @@ The baselines start whole jobs strictly in order (first-come), and bind each pod
 			if experiment.Jobs, err = gangs.ReadTrace(trace); err != nil {
 				return err
 			}
-			meter := report.NewProgress(command.ErrOrStderr(), "simulating", time.Now)
-			result, err := experiment.Run(command.Context(), meter)
-			meter.Finish()
-			if err != nil {
-				return err
-			}
-			return format.Write(command.OutOrStdout(), result)
+			_, err = simulate(command, format, experiment.Run)
+			return err
 		},
 	}
 	flags := command.Flags()

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -77,17 +76,11 @@ func (f *packingFlags) run(command *cobra.Command) error {
 	if err := f.readCluster(command); err != nil {
 		return fmt.Errorf("without both --nodes and --pods the cluster is read, and that failed: %w", err)
 	}
-	progress := report.NewProgress(command.ErrOrStderr(), "simulating", time.Now)
-	result, err := f.experiment.Run(command.Context(), progress)
-	progress.Finish()
+	result, err := simulate(command, f.format, f.experiment.Run)
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		f.format.Write(command.OutOrStdout(), result),
-		report.WriteFile(f.placements, result.WritePlacements),
-		report.WriteFile(f.plot, result.Plot().WriteSVG),
-	)
+	return errors.Join(report.WriteFile(f.placements, result.WritePlacements), report.WriteFile(f.plot, result.Plot().WriteSVG))
 }
 
 func (f *packingFlags) parsePolicies() error {

@@ -23,13 +23,7 @@ const packingFiles = "--nodes testdata/nodes.csv --pods testdata/pods.csv "
 
 func simulatePacking(t *testing.T, flags string) (string, error) {
 	t.Helper()
-	var out strings.Builder
-	root := newRootCommand("gpushare")
-	root.SetOut(&out)
-	root.SetErr(t.Output())
-	root.SetArgs(strings.Fields("simulate packing " + flags))
-	err := root.ExecuteContext(t.Context())
-	return out.String(), err
+	return execute(t, "", "simulate packing "+flags)
 }
 
 func TestSimulatePackingTable(t *testing.T) {

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -65,13 +63,11 @@ func (f *trainingFlags) run(command *cobra.Command) error {
 		return err
 	}
 	f.experiment.Policies = training.Policies(f.alpha, f.parts)
-	meter := report.NewProgress(command.ErrOrStderr(), "simulating", time.Now)
-	result, err := f.experiment.Run(command.Context(), meter)
-	meter.Finish()
+	result, err := simulate(command, f.format, f.experiment.Run)
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.format.Write(command.OutOrStdout(), result), report.WriteFile(f.plot, result.Plot().WriteSVG))
+	return report.WriteFile(f.plot, result.Plot().WriteSVG)
 }
 
 func (f *trainingFlags) readFiles() error {

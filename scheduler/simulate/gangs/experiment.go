@@ -2,13 +2,13 @@ package gangs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"gpushare.io/gpushare/scheduler/simulate/report"
+	"gpushare.io/gpushare/scheduler/simulate/trial"
 )
 
 const maxNodes = 5000
@@ -37,30 +37,26 @@ func (e *Experiment) Run(ctx context.Context, progress *report.Progress) (*Repor
 		{"first-come", func(w *world) policy { return &firstCome{world: w} }},
 		{"one-by-one", func(w *world) policy { return &oneByOne{world: w} }},
 	}
-	result := &Report{Version: reportVersion, Nodes: e.Nodes, Jobs: len(e.Jobs), MemberGPUs: e.MemberGPUs, Results: make([]Figures, len(policies))}
-	group, ctx := errgroup.WithContext(ctx)
-	for i, p := range policies {
-		group.Go(func() error {
-			w := newWorld(e)
-			err := w.play(ctx, e, p.make(w), progress, 1/float64(len(policies)))
-			result.Results[i] = figuresOf(p.name, w)
-			return err
-		})
+	results, err := trial.All(ctx, len(policies), func(ctx context.Context, i int) (Figures, error) {
+		w := newWorld(e)
+		err := w.play(ctx, e, policies[i].make(w), progress, 1/float64(len(policies)))
+		return figuresOf(policies[i].name, w), err
+	})
+	if err != nil {
+		return nil, err
 	}
-	return result, group.Wait()
+	return &Report{Version: reportVersion, Nodes: e.Nodes, Jobs: len(e.Jobs), MemberGPUs: e.MemberGPUs, Results: results}, nil
 }
 
 func (e *Experiment) check() error {
-	switch {
-	case e.Nodes < 1 || e.Nodes > maxNodes:
-		return fmt.Errorf("%d is not a number of nodes from 1 to %d", e.Nodes, maxNodes)
-	case e.MemberGPUs < 1 || e.MemberGPUs > NodeGPUs:
-		return fmt.Errorf("%d is not a number of GPUs for a pod, from 1 to %d", e.MemberGPUs, NodeGPUs)
-	case e.Patience <= 0:
+	if err := errors.Join(trial.CheckCount(e.Nodes, "nodes", maxNodes), trial.CheckCount(e.MemberGPUs, "GPUs for a pod", nodeGPUs)); err != nil {
+		return err
+	}
+	if e.Patience <= 0 {
 		return fmt.Errorf("a patience of %s is no time at all: give one such as 1m", e.Patience)
 	}
 	largest := slices.MaxFunc(e.Jobs, func(a, b Job) int { return a.GPUs - b.GPUs }).GPUs
-	pods, podsPerNode := (largest+e.MemberGPUs-1)/e.MemberGPUs, NodeGPUs/e.MemberGPUs
+	pods, podsPerNode := (largest+e.MemberGPUs-1)/e.MemberGPUs, nodeGPUs/e.MemberGPUs
 	if nodes := (pods + podsPerNode - 1) / podsPerNode; nodes > e.Nodes {
 		return fmt.Errorf("the largest job has %d GPUs, and would never start: give at least %d nodes", largest, nodes)
 	}

@@ -73,7 +73,7 @@ func waitsOf(w *world, fewest, most int) Waits {
 // Table has a row for each size of job, and a column for each policy.
 func (r *Report) Table() report.Table {
 	table := report.Table{
-		Title:  fmt.Sprintf("%d jobs on %d GPUs, up to %d a pod: mean (longest) wait in hours", r.Jobs, r.Nodes*NodeGPUs, r.MemberGPUs),
+		Title:  fmt.Sprintf("%d jobs on %d GPUs, up to %d a pod: mean (longest) wait in hours", r.Jobs, r.Nodes*nodeGPUs, r.MemberGPUs),
 		Header: []string{"GPUS", "JOBS"},
 	}
 	for _, f := range r.Results {

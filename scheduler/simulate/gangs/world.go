@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// NodeGPUs is how many GPUs each node has.
-	NodeGPUs = 8
+	// nodeGPUs is how many GPUs each node has.
+	nodeGPUs = 8
 	// tick is how often a policy with waiting jobs is asked again while nothing happens.
 	tick          = time.Minute
 	schedulerName = "simulated"
@@ -60,7 +60,7 @@ func newWorld(e *Experiment) *world {
 	w.book = book.New(placement.Packing, func() time.Time { return w.now })
 	for i := range e.Nodes {
 		spec := book.NodeSpec{Name: fmt.Sprintf("node-%04d", i), Inventory: api.Inventory{Ready: true}}
-		for card := range NodeGPUs {
+		for card := range nodeGPUs {
 			spec.Inventory.Cards = append(spec.Inventory.Cards, api.Card{UUID: fmt.Sprint("GPU-", card), Model: "GPU", Memory: 16 << 30})
 		}
 		w.book.SetNode(spec)
@@ -155,4 +155,11 @@ func (w *world) finish() {
 		w.book.RemovePod(pod)
 	}
 	r.pods = nil
+}
+
+func (w *world) freeShares() (free int) {
+	for _, node := range w.nodes {
+		free += node.FreeShare()
+	}
+	return free
 }

@@ -4,19 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"gpushare.io/gpushare/scheduler/placement"
 	"gpushare.io/gpushare/scheduler/simulate/report"
+	"gpushare.io/gpushare/scheduler/simulate/trial"
 )
 
-// Limits of an [Experiment].
 const (
-	MaxLoad  = 1000
-	MaxSeeds = 1000
+	maxLoad = 1000
 	// maxOffered bounds the pods of one run, and so its memory.
 	maxOffered = 2_000_000
 )
@@ -44,23 +40,16 @@ func (e Experiment) Run(ctx context.Context, progress *report.Progress) (*Report
 		Version: reportVersion, Nodes: len(e.Nodes), GPUs: Capacity(e.Nodes) / 100, Pods: len(e.Pods),
 		Load: e.Load, Seeds: e.Seeds, FirstSeed: e.FirstSeed,
 	}
-	figures := make([]Figures, len(e.Policies)*e.Seeds)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range figures {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			run := Run{e.Nodes, e.offered(i % e.Seeds), e.Policies[i/e.Seeds], e.StockCPUOnly}
-			outcome, err := run.Play(ctx, func(part float64) { progress.Add(part / float64(len(figures))) })
-			if figures[i] = measure(run, outcome); i == 0 {
-				result.first = outcome
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	runs := len(e.Policies) * e.Seeds
+	figures, err := trial.All(ctx, runs, func(ctx context.Context, i int) (Figures, error) {
+		run := Run{e.Nodes, e.offered(i % e.Seeds), e.Policies[i/e.Seeds], e.StockCPUOnly}
+		outcome, err := run.Play(ctx, func(part float64) { progress.Add(part / float64(runs)) })
+		if i == 0 {
+			result.first = outcome
+		}
+		return measure(run, outcome), err
+	})
+	if err != nil {
 		return nil, err
 	}
 	for seeds := range slices.Chunk(figures, e.Seeds) {
@@ -79,10 +68,8 @@ func (e Experiment) offered(run int) []Pod {
 func (e Experiment) check() error {
 	capacity, asked := Capacity(e.Nodes), demand(e.Pods)
 	switch {
-	case e.Load < 0 || e.Load > MaxLoad:
-		return fmt.Errorf("a load of %d is out of range: give a percent of GPU capacity from 1 to %d", e.Load, MaxLoad)
-	case e.Seeds < 1 || e.Seeds > MaxSeeds:
-		return fmt.Errorf("%d seeds is out of range: give 1 to %d", e.Seeds, MaxSeeds)
+	case e.Load < 0 || e.Load > maxLoad:
+		return fmt.Errorf("a load of %d is out of range: give a percent of GPU capacity from 1 to %d", e.Load, maxLoad)
 	case len(e.Policies) == 0:
 		return errors.New("no policy is given")
 	case capacity == 0:
@@ -94,7 +81,7 @@ func (e Experiment) check() error {
 	case e.Load > 0 && capacity*e.Load/100*len(e.Pods)/asked > maxOffered:
 		return fmt.Errorf("that load takes more than %d of these pods: lower it, or use fewer nodes", maxOffered)
 	}
-	return checkMemoryKnown(e.Nodes, e.Pods)
+	return errors.Join(trial.CheckCount(e.Seeds, "seeds", trial.MaxSeeds), checkMemoryKnown(e.Nodes, e.Pods))
 }
 
 func demand(pods []Pod) int {

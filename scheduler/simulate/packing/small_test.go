@@ -1,18 +1,17 @@
 package packing
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"runtime"
 	"slices"
 	"testing"
-
-	"golang.org/x/sync/errgroup"
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/placement"
 	"gpushare.io/gpushare/scheduler/simulate/report"
+	"gpushare.io/gpushare/scheduler/simulate/trial"
 )
 
 // scenario is a random sample of the trace's nodes, under one of its pod lists.
@@ -71,19 +70,13 @@ func (s score) against(other score, departures bool) []string {
 
 func (s scenario) measure(b *testing.B, nodes []Node, pods []Pod, policy placement.Policy, seeds int) score {
 	b.Helper()
-	runs := make([]Figures, seeds)
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range runs {
-		group.Go(func() error {
-			run := s.draw(nodes, pods, uint64(i+1))
-			run.Policy = policy
-			outcome, err := run.Play(b.Context(), func(float64) {})
-			runs[i] = measure(run, outcome)
-			return err
-		})
-	}
-	must(b, group.Wait())
+	runs, err := trial.All(b.Context(), seeds, func(ctx context.Context, i int) (Figures, error) {
+		run := s.draw(nodes, pods, uint64(i+1))
+		run.Policy = policy
+		outcome, err := run.Play(ctx, func(float64) {})
+		return measure(run, outcome), err
+	})
+	must(b, err)
 	figures := mean(runs)
 	if !s.departures {
 		return score{*figures.UnallocatedAt100, figures.Unallocated, figures.MultiGPUPlaced}

@@ -4,10 +4,8 @@ package report
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 )
 
 // Format is how a result is printed. It is a flag value, and its zero value is a table.
@@ -46,21 +44,4 @@ func (f *Format) Write(out io.Writer, result interface{ Table() Table }) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(result)
-}
-
-// Table is rows of text under a title.
-type Table struct {
-	Title  string
-	Header []string
-	Rows   [][]string
-}
-
-// Write prints the table with its columns aligned.
-func (t Table) Write(out io.Writer) error {
-	columns := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(columns, "%s\n\n%s\n", t.Title, strings.Join(t.Header, "\t"))
-	for _, row := range t.Rows {
-		fmt.Fprintln(columns, strings.Join(row, "\t"))
-	}
-	return columns.Flush()
 }

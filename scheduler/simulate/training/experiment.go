@@ -3,41 +3,13 @@ package training
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math"
-	"runtime"
-
-	"golang.org/x/sync/errgroup"
+	"slices"
 
 	"gpushare.io/gpushare/scheduler/simulate/report"
-	"gpushare.io/gpushare/scheduler/speculate"
+	"gpushare.io/gpushare/scheduler/simulate/trial"
 )
 
-// Limits of an [Experiment].
-const (
-	MaxGPUs  = 1000
-	MaxJobs  = 1000
-	MaxSeeds = 1000
-)
-
-// Policies returns the baseline, SpeCon with its α, and ours. With parts, it adds ours with each ingredient left out.
-func Policies(alpha float64, parts bool) []Policy {
-	policies := []Policy{
-		{Name: "baseline", Rule: speculate.Off},
-		{Name: "specon", Rule: speculate.SpeCon, Threshold: alpha},
-		{Name: "gpushare", Rule: speculate.GPUShare, Weights: true},
-	}
-	if !parts {
-		return policies
-	}
-	// No growth is below this, so no value changes a job's class.
-	blind := math.Inf(-1)
-	return append(policies,
-		Policy{Name: "no-metric", Rule: speculate.GPUShare, Weights: true, Threshold: blind},
-		Policy{Name: "moves-only", Rule: speculate.GPUShare},
-		Policy{Name: "weights-only", Rule: speculate.Off, Weights: true},
-	)
-}
+const maxGPUs, maxJobs = 1000, 1000
 
 // Experiment compares policies on the same jobs. The first policy is the baseline.
 type Experiment struct {
@@ -55,37 +27,25 @@ func (e Experiment) Run(ctx context.Context, progress *report.Progress) (*Report
 	if e.Arrivals != nil {
 		e.Jobs, e.Seeds, e.FirstSeed = len(e.Arrivals), 1, 0
 	}
-	if err := errors.Join(inRange(e.GPUs, "GPUs", MaxGPUs), inRange(e.Jobs, "jobs", MaxJobs), inRange(e.Seeds, "seeds", MaxSeeds)); err != nil {
+	if err := errors.Join(
+		trial.CheckCount(e.GPUs, "GPUs", maxGPUs), trial.CheckCount(e.Jobs, "jobs", maxJobs), trial.CheckCount(e.Seeds, "seeds", trial.MaxSeeds),
+	); err != nil {
 		return nil, err
 	}
-	outcomes := make([][]Outcome, len(e.Policies))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range outcomes {
-		outcomes[i] = make([]Outcome, e.Seeds)
-	}
-	for seed := range e.Seeds {
-		jobs := e.Arrivals
-		if jobs == nil {
-			jobs = e.Curves.Burst(e.Jobs, e.FirstSeed+uint64(seed))
-		}
-		for i, policy := range e.Policies {
-			group.Go(func() (err error) {
-				outcomes[i][seed], err = Play(ctx, jobs, e.GPUs, policy)
-				progress.Add(1 / float64(len(e.Policies)*e.Seeds))
-				return err
-			})
-		}
-	}
-	if err := group.Wait(); err != nil {
+	runs := len(e.Policies) * e.Seeds
+	outcomes, err := trial.All(ctx, runs, func(ctx context.Context, i int) (Outcome, error) {
+		defer progress.Add(1 / float64(runs))
+		return Play(ctx, e.arrivals(i%e.Seeds), e.GPUs, e.Policies[i/e.Seeds])
+	})
+	if err != nil {
 		return nil, err
 	}
-	return newReport(e, outcomes), nil
+	return newReport(e, slices.Collect(slices.Chunk(outcomes, e.Seeds))), nil
 }
 
-func inRange(count int, what string, most int) error {
-	if count < 1 || count > most {
-		return fmt.Errorf("%d %s is out of range: give 1 to %d", count, what, most)
+func (e Experiment) arrivals(run int) []Job {
+	if e.Arrivals != nil {
+		return e.Arrivals
 	}
-	return nil
+	return e.Curves.Burst(e.Jobs, e.FirstSeed+uint64(run))
 }

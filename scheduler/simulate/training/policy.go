@@ -20,6 +20,25 @@ type Policy struct {
 	Threshold float64
 }
 
+// Policies returns the baseline, SpeCon with its α, and ours. With parts, it adds ours with each ingredient left out.
+func Policies(alpha float64, parts bool) []Policy {
+	policies := []Policy{
+		{Name: "baseline", Rule: speculate.Off},
+		{Name: "specon", Rule: speculate.SpeCon, Threshold: alpha},
+		{Name: "gpushare", Rule: speculate.GPUShare, Weights: true},
+	}
+	if !parts {
+		return policies
+	}
+	// No growth is below this, so no value changes a job's class.
+	blind := math.Inf(-1)
+	return append(policies,
+		Policy{Name: "no-metric", Rule: speculate.GPUShare, Weights: true, Threshold: blind},
+		Policy{Name: "moves-only", Rule: speculate.GPUShare},
+		Policy{Name: "weights-only", Rule: speculate.Off, Weights: true},
+	)
+}
+
 // divide does what the governor does for jobs that always have work: each gets its share, and the rest goes by weight.
 func (w *world) divide(card []*job) {
 	least, spare := math.Inf(1), 1.0
