@@ -8,40 +8,20 @@ import (
 	"time"
 
 	nri "github.com/containerd/nri/pkg/api"
-	"github.com/containerd/nri/pkg/stub"
 	"github.com/prometheus/procfs"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/deviceplugin/book"
+	"gpushare.io/gpushare/deviceplugin/guard"
 )
 
-// Container annotations, which a pod's author cannot set.
-const (
-	// markAsked comes from Allocate: the container has tokens.
-	markAsked = api.Prefix + "asked"
-	// markGranted comes with the hook's adjustment, and so proves that the runtime applied it.
-	markGranted = api.Prefix + "granted"
-)
-
-// podWait is how long the hook waits for news of a pod. After 2 s the runtime would start the container without it.
+// podWait is how long the hook waits for news of a pod. After 2 s the runtime would drop the hook.
 const podWait = time.Second
 
 // hook is the NRI plugin.
 type hook struct{ *Plugin }
-
-// serveHook connects to the container runtime, and serves until either side hangs up.
-func (p *Plugin) serveHook(ctx context.Context) error {
-	defer p.set(&p.hooked, false)
-	// Late in the order, so that no other plugin undoes a limit.
-	connection, err := stub.New(hook{p}, stub.WithPluginName("gpushare"), stub.WithPluginIdx("90"),
-		stub.WithSocketPath(p.NRISocket), stub.WithLogger(nriLog{}))
-	if err != nil {
-		return err
-	}
-	return connection.Run(ctx)
-}
 
 // Synchronize catches up with what the runtime did while the hook was away.
 func (h hook) Synchronize(_ context.Context, pods []*nri.PodSandbox, containers []*nri.Container) ([]*nri.ContainerUpdate, error) {
@@ -55,7 +35,7 @@ func (h hook) Synchronize(_ context.Context, pods []*nri.PodSandbox, containers 
 			continue
 		}
 		run := runOf(sandboxes[container.GetPodSandboxId()], container)
-		if !missedHook(container) {
+		if guard.Check(container) == nil {
 			runs = append(runs, run)
 		} else if err := run.Process.Kill(); err != nil {
 			slog.Error("Cannot stop a container that started without its grant", "container", container.GetId(), "error", err)
@@ -68,12 +48,15 @@ func (h hook) Synchronize(_ context.Context, pods []*nri.PodSandbox, containers 
 
 // CreateContainer gives a container its cards, or none. The kubelet retries after an error here, whatever the restart policy.
 func (h hook) CreateContainer(ctx context.Context, sandbox *nri.PodSandbox, container *nri.Container) (*nri.ContainerAdjustment, []*nri.ContainerUpdate, error) {
+	h.unanswered.Store(nil)
 	uid := types.UID(sandbox.GetUid())
 	granted, err := h.Book.Prepare(uid, container.GetName())
 	if errors.Is(err, book.ErrNoGrant) {
 		// Every container on the node passes here, so only those that might get a GPU wait for the API server.
-		pod := h.awaitPod(ctx, sandbox, isMarked(container, markAsked) || wantsRuntimeGPUs(container))
-		if !isMarked(container, markAsked) && !hasShare(pod, container.GetName()) {
+		asked, placed := guard.Asked.On(container), wasPlaced(sandbox, container)
+		pod := h.awaitPod(ctx, sandbox, asked || placed || wantsRuntimeGPUs(container))
+		// The kubelet forgets the tokens of a pod that is deleted by force, and may still create its container.
+		if forgotten := pod == nil && placed; !asked && !forgotten && !hasShare(pod, container.GetName()) {
 			return h.withoutGPUs(sandbox, pod, container), nil, nil
 		}
 		granted, err = h.admit(uid, container.GetName())
@@ -90,11 +73,11 @@ func (h hook) CreateContainer(ctx context.Context, sandbox *nri.PodSandbox, cont
 
 // StartContainer comes once the container's first process exists, and before it runs anything of the user's.
 func (h hook) StartContainer(_ context.Context, sandbox *nri.PodSandbox, container *nri.Container) error {
-	if missedHook(container) {
-		return errors.New("gpushare: the container was created while the agent was away, and so has no GPU")
+	if err := guard.Check(container); err != nil {
+		return err
 	}
 	granted, err := h.Book.Started(runOf(sandbox, container))
-	if err != nil && isMarked(container, markGranted) {
+	if err != nil && guard.Granted.On(container) {
 		return errors.New("gpushare: the pod has been deleted, and its GPUs may already be another's")
 	}
 	if granted.Fence != nil {
@@ -111,7 +94,7 @@ func (h hook) StopContainer(ctx context.Context, sandbox *nri.PodSandbox, contai
 }
 
 func (h hook) RemoveContainer(_ context.Context, sandbox *nri.PodSandbox, container *nri.Container) error {
-	if isMarked(container, markGranted) {
+	if guard.Granted.On(container) {
 		h.Book.Stopped(types.UID(sandbox.GetUid()), container.GetName(), container.GetId())
 		h.Changed()
 	}
@@ -131,7 +114,7 @@ func (h hook) admit(uid types.UID, name string) (book.Container, error) {
 	if syncErr != nil && !errors.Is(syncErr, errAgain) {
 		return book.Container{}, syncErr
 	}
-	return book.Container{}, errors.New("the agent has not heard of this pod from the API server; static pods cannot have a share")
+	return book.Container{}, errors.New("the agent has not heard of this pod from the API server, or it has been deleted; static pods cannot have a share")
 }
 
 // awaitPod returns the sandbox's pod, or nil. The kubelet's watch may be ahead of ours, so it can wait a little.
@@ -153,33 +136,18 @@ func (h hook) awaitPod(ctx context.Context, sandbox *nri.PodSandbox, patient boo
 	}
 }
 
-func isMarked(container *nri.Container, mark string) bool {
-	return container.GetAnnotations()[mark] != ""
-}
-
-func missedHook(container *nri.Container) bool {
-	return isMarked(container, markAsked) && !isMarked(container, markGranted)
+// wasPlaced reports whether the pod, when its sandbox was made, had cards for the container.
+func wasPlaced(sandbox *nri.PodSandbox, container *nri.Container) bool {
+	placement, err := api.ParsePlacement(sandbox.GetAnnotations())
+	return err == nil && len(placement[container.GetName()]) > 0
 }
 
 func runOf(sandbox *nri.PodSandbox, container *nri.Container) book.Run {
 	reported := book.NewProcess(container.GetId(), int(container.GetPid()), container.GetLinux().GetCgroupsPath())
 	process, err := reported.Locate(procfs.DefaultMountPoint)
-	if err != nil && isMarked(container, markGranted) {
+	if err != nil && guard.Granted.On(container) {
 		slog.Warn("Cannot find a container's cgroup, so it has no figures and no backstop",
 			"namespace", sandbox.GetNamespace(), "pod", sandbox.GetName(), "container", container.GetName(), "error", err)
 	}
 	return book.Run{PodUID: types.UID(sandbox.GetUid()), Container: container.GetName(), Process: process}
-}
-
-// nriLog keeps the library's note on each attempt to connect out of the normal log.
-type nriLog struct{}
-
-func (nriLog) Debugf(context.Context, string, ...any) {}
-func (nriLog) Infof(context.Context, string, ...any)  {}
-func (nriLog) Warnf(ctx context.Context, format string, args ...any) {
-	slog.WarnContext(ctx, fmt.Sprintf(format, args...))
-}
-
-func (l nriLog) Errorf(ctx context.Context, format string, args ...any) {
-	l.Warnf(ctx, format, args...)
 }

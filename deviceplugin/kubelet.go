@@ -17,6 +17,7 @@ import (
 	pluginapi "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"gpushare.io/gpushare/api"
+	"gpushare.io/gpushare/deviceplugin/guard"
 )
 
 const (
@@ -136,7 +137,7 @@ func (*kubeletService) Allocate(_ context.Context, request *pluginapi.AllocateRe
 	for range request.GetContainerRequests() {
 		response.ContainerResponses = append(response.ContainerResponses, &pluginapi.ContainerAllocateResponse{
 			Envs:        map[string]string{api.EnvVisibleDevices: noDevices},
-			Annotations: map[string]string{markAsked: "true"},
+			Annotations: map[string]string{string(guard.Asked): "true"},
 		})
 	}
 	return response, nil
@@ -147,5 +148,6 @@ func (s *kubeletService) PreStartContainer(context.Context, *pluginapi.PreStartC
 	if !s.plugin.hooked.Load() {
 		return nil, fmt.Errorf("gpushare is not connected to the container runtime at %s: is NRI enabled?", s.plugin.NRISocket)
 	}
+	s.plugin.unanswered.CompareAndSwap(nil, new(time.Now()))
 	return &pluginapi.PreStartContainerResponse{}, nil
 }

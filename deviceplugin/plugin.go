@@ -16,6 +16,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/deviceplugin/book"
+	"gpushare.io/gpushare/deviceplugin/connection"
 	"gpushare.io/gpushare/gpu"
 )
 
@@ -61,6 +62,8 @@ type Plugin struct {
 	registered atomic.Bool // The kubelet has the tokens.
 	leaving    atomic.Bool
 	silenced   atomic.Bool // The agent has lost the right to write to its node, as in an uninstall.
+	// unanswered is when the kubelet was let go on with a container that the runtime has not shown the hook since.
+	unanswered atomic.Pointer[time.Time]
 	// syncing keeps an older list of pods from being applied after a newer one.
 	syncing sync.Mutex
 }
@@ -75,8 +78,8 @@ func (p *Plugin) Run(ctx context.Context) {
 	loops.Go(func() { p.reconcile(serving, "keep the book", func(context.Context) error { return p.syncBook() }) })
 	loops.Go(func() { p.reconcile(serving, "tell pods of their grants", (&follower{Plugin: p}).follow) })
 	loops.Go(func() { p.reconcile(serving, "publish the node's cards", p.publish) })
-	loops.Go(func() { keepUp(serving, "runtime hook", p.serveHook) })
-	loops.Go(func() { keepUp(serving, "device plugin", p.serveKubelet) })
+	loops.Go(func() { connection.KeepUp(serving, "runtime hook", p.serveHook) })
+	loops.Go(func() { connection.KeepUp(serving, "device plugin", p.serveKubelet) })
 
 	<-ctx.Done()
 	p.leave(serving)
@@ -125,17 +128,6 @@ func (p *Plugin) reconcile(ctx context.Context, what string, step func(context.C
 		case <-retry:
 		}
 	}
-}
-
-// keepUp runs a connection again whenever it ends, and logs each new reason once.
-func keepUp(ctx context.Context, what string, serve func(context.Context) error) {
-	var last string
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if err := serve(ctx); err != nil && ctx.Err() == nil && err.Error() != last {
-			last = err.Error()
-			slog.Warn("The "+what+" is down; trying again", "error", err)
-		}
-	}, retryInterval/10)
 }
 
 // set stores a connection's state, and has the node's readiness follow.

@@ -1,6 +1,7 @@
 package deviceplugin
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -21,6 +22,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/deviceplugin/book"
+	"gpushare.io/gpushare/deviceplugin/guard"
 )
 
 // The end-to-end tests drive the plugin through a real kubelet and runtime. These cover what is hard to bring about there.
@@ -87,11 +89,11 @@ func podWith(name corev1.ResourceName, amount string) *corev1.Pod {
 }
 
 // create returns the variables that the hook sets in a container whose image asks for every GPU.
-func create(t *testing.T, p *Plugin, namespace string, marks ...string) ([]string, error) {
+func create(t *testing.T, p *Plugin, namespace string, marks ...guard.Mark) ([]string, error) {
 	t.Helper()
 	container := &nri.Container{Name: "main", Env: []string{api.EnvVisibleDevices + "=all"}, Annotations: map[string]string{}}
 	for _, mark := range marks {
-		container.Annotations[mark] = "true"
+		container.Annotations[string(mark)] = "true"
 	}
 	adjustment, _, err := hook{p}.CreateContainer(t.Context(), &nri.PodSandbox{Namespace: namespace, Name: "job", Uid: "uid"}, container)
 	var env []string
@@ -168,14 +170,14 @@ func TestWhoKeepsTheGPUsThatAnImageAsksFor(t *testing.T) {
 func TestTheHookWaitsForAPodThatTheKubeletSawFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPlugin(t)
-		if _, err := create(t, p, "team", markAsked); err == nil || !strings.Contains(err.Error(), "not heard of this pod") {
+		if _, err := create(t, p, "team", guard.Asked); err == nil || !strings.Contains(err.Error(), "not heard of this pod") {
 			t.Fatalf("got %v", err)
 		}
 		time.AfterFunc(podWait/2, func() {
 			must(t, p.Cluster.podInformer.GetStore().Add(podWith(api.ResourceShare, "25")))
 			p.Changed()
 		})
-		env, err := create(t, p, "team", markAsked)
+		env, err := create(t, p, "team", guard.Asked)
 		must(t, err)
 		want := []string{"GPUSHARE_SHARE=25", "GPUSHARE_MEMORY_BYTES=21474836480", "GPUSHARE_GPUS=GPU-a", "NVIDIA_VISIBLE_DEVICES=void"}
 		if diff := cmp.Diff(want, env); diff != "" {
@@ -187,7 +189,7 @@ func TestTheHookWaitsForAPodThatTheKubeletSawFirst(t *testing.T) {
 func TestAMissingDriverFileFailsWhileTheKubeletStillRetries(t *testing.T) {
 	p := newPlugin(t, podWith(api.ResourceShare, "25"))
 	p.Driver = fakeDriver{"/gone/libcuda.so"}
-	if _, err := create(t, p, "team", markAsked); err == nil || !strings.Contains(err.Error(), "/gone/libcuda.so is missing") {
+	if _, err := create(t, p, "team", guard.Asked); err == nil || !strings.Contains(err.Error(), "/gone/libcuda.so is missing") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -197,7 +199,7 @@ func TestAContainerThatMissedTheHookNeverStarts(t *testing.T) {
 	if _, err := (&kubeletService{plugin: p}).PreStartContainer(t.Context(), &pluginapi.PreStartContainerRequest{}); err == nil {
 		t.Error("the kubelet may go on with no hook")
 	}
-	if (hook{p}).StartContainer(t.Context(), &nri.PodSandbox{}, &nri.Container{Annotations: map[string]string{markAsked: "true"}}) == nil {
+	if (hook{p}).StartContainer(t.Context(), &nri.PodSandbox{}, &nri.Container{Annotations: map[string]string{string(guard.Asked): "true"}}) == nil {
 		t.Error("the runtime may go on with no grant")
 	}
 }
@@ -266,12 +268,52 @@ func TestAContainerWhosePodWasDeletedAfterItsCreationNeverStarts(t *testing.T) {
 	pod := podWith(api.ResourceShare, "100")
 	p := newPlugin(t, pod)
 	p.Book.SetRunning(nil)
-	_, err := create(t, p, "team", markAsked)
+	_, err := create(t, p, "team", guard.Asked)
 	must(t, err)
 	must(t, errors.Join(p.Cluster.podInformer.GetStore().Delete(pod), p.syncBook()))
 
-	created := &nri.Container{Name: "main", Annotations: map[string]string{markAsked: "true", markGranted: "GPU-a"}}
+	created := &nri.Container{Name: "main", Annotations: map[string]string{string(guard.Asked): "true", string(guard.Granted): "GPU-a"}}
 	if (hook{p}).StartContainer(t.Context(), &nri.PodSandbox{Uid: "uid"}, created) == nil {
 		t.Errorf("it may start, and the book holds %v", p.Book.Booked())
+	}
+}
+
+func TestAContainerThatLostItsTokensWithItsPodIsNotCreated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		placement := api.Placement{"main": {"GPU-a"}}.Encode()
+		sandbox := &nri.PodSandbox{Uid: "uid", Annotations: map[string]string{api.AnnotationPlacement: placement}}
+		for name, refused := range map[string]bool{"main": true, "logger": false} {
+			if _, _, err := (hook{newPlugin(t)}).CreateContainer(t.Context(), sandbox, &nri.Container{Name: name}); (err != nil) != refused {
+				t.Errorf("creating %s: got %v", name, err)
+			}
+		}
+	})
+}
+
+func TestTheHookHangsUpOnARuntimeThatIgnoresIt(t *testing.T) {
+	for name, test := range map[string]struct {
+		called bool
+		want   error
+	}{
+		"the container reaches the hook": {true, context.DeadlineExceeded},
+		"it never does":                  {false, errIgnored},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := newPlugin(t, podWith(api.ResourceShare, "25"))
+				p.hooked.Store(true)
+				_, err := (&kubeletService{plugin: p}).PreStartContainer(t.Context(), &pluginapi.PreStartContainerRequest{})
+				must(t, err)
+				if test.called {
+					_, err = create(t, p, "team", guard.Asked)
+					must(t, err)
+				}
+				ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+				defer cancel()
+				if err := p.awaitSilence(ctx); !errors.Is(err, test.want) {
+					t.Errorf("got %v", err)
+				}
+			})
+		})
 	}
 }

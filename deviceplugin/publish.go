@@ -23,10 +23,10 @@ func (p *Plugin) publish(ctx context.Context) error {
 	}
 	problems := slices.Clone(p.Skipped)
 	if !p.hooked.Load() {
-		problems = append(problems, "the container runtime does not answer at "+p.NRISocket+": enable NRI in it, or set the socket's path")
+		problems = append(problems, "the container runtime does not answer at "+p.NRISocket+": enable NRI in it, or set agent.nriSocket")
 	}
 	if !p.registered.Load() {
-		problems = append(problems, "the kubelet has not registered the plugin: check that it runs from "+p.KubeletDir+", or set that path")
+		problems = append(problems, "the kubelet has not registered the plugin: set agent.devicePluginDir to the directory of its "+kubeletSocket)
 	}
 	for _, card := range inventory.Cards {
 		if card.Fault != "" {

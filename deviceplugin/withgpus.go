@@ -14,6 +14,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/deviceplugin/book"
+	"gpushare.io/gpushare/deviceplugin/guard"
 	"gpushare.io/gpushare/gpu"
 	"gpushare.io/gpushare/isolation"
 )
@@ -43,7 +44,7 @@ func (h hook) withGPUs(granted book.Container, pod *corev1.Pod, container *nri.C
 	}
 
 	uuids := strings.Join(granted.UUIDs(), ",")
-	adjustment.AddAnnotation(markGranted, uuids)
+	adjustment.AddAnnotation(string(guard.Granted), uuids)
 	adjustment.AddEnv(api.EnvVisibleDevices, noDevices)
 	// A privileged container sees every card, and cuda:0 should be one on which it may allocate.
 	if _, chosen := lookupEnv(container, envCUDADevices); !chosen && (pod == nil || api.IsPrivileged(specOf(pod, granted.Container))) {

@@ -20,6 +20,7 @@ func CrossProduct(name, checkout, bin, arch, compiler string) *Image {
 
 func (i *Image) addProduct(checkout, bin string, addProgram func(to, from string, dlopened ...string) *Image) *Image {
 	addProgram("/usr/bin/gpushare-agent", filepath.Join(bin, "gpushare-agent"), DriverLibraries()...)
+	addProgram("/usr/bin/gpushare-guard", filepath.Join(bin, "gpushare-guard"))
 	addProgram("/usr/bin/gpushare-scheduler", filepath.Join(bin, "gpushare-scheduler"))
 	addProgram("/usr/bin/gpushare", filepath.Join(bin, "gpushare"))
 	i.Config.User = "65532:65532"

@@ -113,6 +113,12 @@ func (m *Machine) Run(ctx context.Context, command ...string) (string, error) {
 	return output(m.Command(ctx, command...))
 }
 
+// Signal sends processes of the machine a signal, given by a name such as "KILL".
+func (m *Machine) Signal(ctx context.Context, signal string, pids ...string) error {
+	_, err := m.Run(ctx, append([]string{"busybox", "kill", "-" + signal}, pids...)...)
+	return err
+}
+
 // Path returns where the host finds a file of the machine, for as long as the machine is on.
 func (m *Machine) Path(path string) string {
 	return fmt.Sprintf("/proc/%d/root%s", m.init.Process.Pid, path)

@@ -41,13 +41,9 @@ func TestSharesAndCapsDivideACard(t *testing.T) {
 	// the capped one's 40% by time slices.
 	pid, err := node.AgentPID(t.Context())
 	Must(t, err)
-	signal := func(name string) {
-		_, err := node.Run(context.WithoutCancel(t.Context()), "busybox", "kill", name, pid)
-		Must(t, err)
-	}
 	func() {
-		signal("-STOP")
-		defer signal("-CONT")
+		Must(t, node.Signal(t.Context(), "STOP", pid))
+		defer func() { Must(t, node.Signal(t.Context(), "CONT", pid)) }()
 		awaitSplit(t, node, card, 20, 80)
 	}()
 

@@ -3,10 +3,10 @@
 // It believes none of gpushare's books. Its evidence is what each pod asked for, what the kernel
 // shows of each container, and what the simulated driver let each container take.
 //
-// It fails on an overbooked card, a wrong or missing limit, a running pod lost, a job that waits four minutes, or a state
-// file left behind. The last 40% of pods spare gpushare's own processes, none of which may then grow by more than 8 MiB
-// or three descriptors. A pod that fails before it has a GPU is counted and submitted again. The seed fixes the pods and
-// the faults, but not how they interleave.
+// It fails on an overbooked card, a wrong or missing limit, a container created without its GPU, a running pod lost, a job
+// that waits four minutes, or a state file left behind. The last 40% of pods spare gpushare's own processes, none of which
+// may then grow by more than 8 MiB or three descriptors. A pod that the kubelet or the runtime fails before it starts is
+// counted and submitted again. The seed fixes the pods and the faults, but not how they interleave.
 package soak
 
 import (

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"syscall"
 	"time"
 
@@ -60,6 +59,9 @@ func allFaults() []fault {
 		fault{"agent killed on a full state disk", func(ctx context.Context, c *cluster.Cluster, s strike) error {
 			return fillStateDisk(c.Nodes[s.node], s.outage, func() error { return killProgram(ctx, "gpushare-agent", c.Nodes[s.node]) })
 		}},
+		fault{"guard killed", func(ctx context.Context, c *cluster.Cluster, s strike) error {
+			return killProgram(ctx, "gpushare-guard", c.Nodes[s.node])
+		}},
 		fault{"every scheduler killed", func(ctx context.Context, c *cluster.Cluster, _ strike) error {
 			return killProgram(ctx, "gpushare-scheduler", c.Nodes...)
 		}},
@@ -80,7 +82,7 @@ func killProgram(ctx context.Context, program string, nodes ...*cluster.Node) er
 		outcome := errors.New("none runs")
 		for _, node := range nodes {
 			if pids := pidsOf(node, program); len(pids) > 0 {
-				if _, err := node.Run(ctx, "sh", "-c", "kill -s KILL "+strings.Join(pids, " ")); err != nil {
+				if err := node.Signal(ctx, "KILL", pids...); err != nil {
 					return err
 				}
 				outcome = nil

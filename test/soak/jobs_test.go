@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gpushare.io/gpushare/api"
+	"gpushare.io/gpushare/deviceplugin/guard"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
 )
@@ -149,6 +151,8 @@ func (s *soak) await(ctx context.Context, j job, pods []*corev1.Pod, goal Stage)
 				return err
 			case stage == goal && ended == (goal == Finished):
 				pods = slices.DeleteFunc(pods, func(p *corev1.Pod) bool { return p == pod })
+			case ended && stage == NotStarted && strings.Contains(terminationOf(current).Message, guard.ErrMissed.Error()):
+				return fmt.Errorf("pod %s was created with no GPU, and so failed to start", pod.Name)
 			case ended && stage == NotStarted:
 				s.count("pods turned away: " + reasonOf(current))
 				return errTurnedAway
@@ -165,13 +169,18 @@ func (s *soak) await(ctx context.Context, j job, pods []*corev1.Pod, goal Stage)
 }
 
 func reasonOf(pod *corev1.Pod) string {
-	switch {
-	case pod == nil:
+	if pod == nil {
 		return "Evicted"
-	case pod.Status.Reason == "" && len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Terminated != nil:
-		return pod.Status.ContainerStatuses[0].State.Terminated.Reason
 	}
-	return pod.Status.Reason
+	return cmp.Or(pod.Status.Reason, terminationOf(pod).Reason)
+}
+
+// terminationOf is empty if the pod is gone, or its container has not ended.
+func terminationOf(pod *corev1.Pod) corev1.ContainerStateTerminated {
+	if pod != nil && len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Terminated != nil {
+		return *pod.Status.ContainerStatuses[0].State.Terminated
+	}
+	return corev1.ContainerStateTerminated{}
 }
 
 func (s *soak) judge(pod string, ask Ask) (Stage, error) {
@@ -181,9 +190,6 @@ func (s *soak) judge(pod string, ask Ask) (Stage, error) {
 			continue
 		} else if err != nil {
 			return NotStarted, err
-		}
-		if strings.Contains(string(output), "simgpu: not found") && s.missedTheHook(node, pod) {
-			return NotStarted, nil
 		}
 		stage, err := ask.Judge(string(output))
 		if err != nil {

@@ -78,7 +78,7 @@ type footprint struct{ kibibytes, descriptors int }
 func footprints(c *cluster.Cluster) (map[string]footprint, error) {
 	all := map[string]footprint{}
 	for _, node := range c.Nodes {
-		for _, program := range []string{"gpushare-agent", "gpushare-scheduler"} {
+		for _, program := range []string{"gpushare-agent", "gpushare-guard", "gpushare-scheduler"} {
 			for _, pid := range pidsOf(node, program) {
 				pooled := webhookConnection.FindAllString(procFile(node, pid, "net/tcp")+procFile(node, pid, "net/tcp6"), -1)
 				held := footprint{descriptors: len(list(node, "/proc/"+pid+"/fd/*")) - len(pooled)}

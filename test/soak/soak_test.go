@@ -8,7 +8,6 @@ import (
 	"flag"
 	"math/rand/v2"
 	"os"
-	"strings"
 	"testing"
 	"time"
 
@@ -119,8 +118,5 @@ func (s *soak) churn(jobs []job) {
 func (s *soak) strike(ctx context.Context, strike strike, job, jobs int) error {
 	s.t.Logf("%s At job %d of %d: %s (%s)", now(), job, jobs, strike.name, s.Nodes[strike.node].Name)
 	s.count("times: " + strike.name)
-	if strings.HasPrefix(strike.name, "agent killed") {
-		s.noteAgentKill(s.Nodes[strike.node].Name)
-	}
 	return strike.cause(ctx, s.Cluster, strike)
 }

@@ -39,8 +39,6 @@ type soak struct {
 
 	mu     sync.Mutex
 	counts map[string]int
-	// agentKills has the times at which each node's agent was killed.
-	agentKills map[string][]time.Time
 }
 
 // watch lists the pods, and checks the nodes' cards, until the test ends.

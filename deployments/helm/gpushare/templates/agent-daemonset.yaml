@@ -16,6 +16,7 @@ spec:
   template:
     metadata:
       labels: {{- include "gpushare.labels" $agent | nindent 8 }}
+      annotations: {kubectl.kubernetes.io/default-container: agent}
     spec:
       serviceAccountName: {{ $name }}
       priorityClassName: {{ .priorityClassName | quote }}
@@ -26,6 +27,22 @@ spec:
       nodeSelector: {{ toJson .nodeSelector }}
       affinity: {{ toJson .affinity }}
       tolerations: {{ toJson .tolerations }}
+      initContainers:
+        # The runtime goes on without an agent that dies or hangs. This sidecar then refuses the container, and the kubelet tries again.
+        - name: guard
+          restartPolicy: Always
+          image: {{ include "gpushare.image" $ | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          command: [gpushare-guard, {{ print "--nri-socket=" .nriSocket | quote }}]
+          env:
+            - {name: GOMAXPROCS, value: "1"}
+          resources:
+            requests: {cpu: 10m, memory: 16Mi}
+            limits: {{ toJson (.resources).limits }}
+          # SELinux keeps other containers from the runtime's socket.
+          securityContext: {privileged: true, runAsUser: 0, runAsGroup: 0, readOnlyRootFilesystem: true}
+          volumeMounts:
+            - {name: nri, mountPath: {{ dir .nriSocket | quote }}}
       containers:
         - name: agent
           image: {{ include "gpushare.image" $ | quote }}
