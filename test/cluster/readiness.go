@@ -99,3 +99,13 @@ func (c *Cluster) checkWebhook(ctx context.Context) error {
 	}
 	return err
 }
+
+// CheckGone fails while any workload, account or cluster-wide right has the labels.
+func (c *Cluster) CheckGone(ctx context.Context, selector string) error {
+	left, err := c.Kubectl(ctx, "get", "pods,jobs,deployments,daemonsets,serviceaccounts,clusterroles,clusterrolebindings",
+		"--all-namespaces", "--selector="+selector, "--output=name")
+	if left != "" {
+		return fmt.Errorf("these are left:\n%s", left)
+	}
+	return err
+}

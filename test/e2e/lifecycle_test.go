@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,22 +51,15 @@ func TestLeavingLeavesNothingAndHarmsNoPod(t *testing.T) {
 	awaitTraces(t, stays, everything...)
 
 	t.Log("A sweep by hand spares a node that has its agent")
-	if out, err := exec.CommandContext(t.Context(), filepath.Join(local.Checkout, "bin/gpushare"), "sweep", "--kubeconfig="+local.Kubeconfig).CombinedOutput(); err != nil {
-		t.Errorf("gpushare sweep: %v: %s", err, out)
-	}
+	_, err = local.GPUShare(t.Context(), "sweep")
+	Must(t, err)
 	awaitTraces(t, stays, everything...)
 
 	t.Log("Uninstalling")
 	_, err = local.Helm(t.Context(), "uninstall", cluster.Release, "--timeout=2m")
 	Must(t, err)
 	awaitTraces(t, stays)
-	if got := job.Shell(Main, "simgpu alloc 15Gi alloc 5Gi"); got != "out of memory\nok" {
-		t.Errorf("Asking for 15Gi and 5Gi of the 9Gi left, the job was told %q", got)
-	}
-	if left := p.kubectl("get", "serviceaccounts,jobs,clusterroles,clusterrolebindings", "--all-namespaces",
-		"--selector=app.kubernetes.io/name=gpushare", "--output=name"); left != "" {
-		t.Errorf("These are left:\n%s", left)
-	}
+	job.ExpectRoom(Main, "5Gi", "15Gi")
 
 	t.Log("Installing again, from the packaged chart")
 	// The last leader had lost the right to release it, and the next would wait for it to expire.
@@ -75,7 +67,15 @@ func TestLeavingLeavesNothingAndHarmsNoPod(t *testing.T) {
 	_, err = local.Helm(t.Context(), "package", chart, "--destination="+dir, "--version=0.0.0")
 	Must(t, err)
 	_, err = local.Helm(t.Context(), "install", cluster.Release, filepath.Join(dir, "gpushare-0.0.0.tgz"), "--values="+filepath.Join(dir, "values.yaml"))
-	Must(t, errors.Join(err, local.AwaitGPUShare(t.Context())))
+	Must(t, err)
+
+	t.Log("The late sweep, told not to wait for the kubelets, spares the new release and removes itself")
+	p.kubectl("patch", "deployment", cluster.Release+"-sweep", "--namespace", cluster.Namespace, "--type=json",
+		`--patch=[{"op": "replace", "path": "/spec/template/spec/containers/0/args", "value": ["--linger=1s"]}]`)
+	Eventually(t, "the sweep to go", func(ctx context.Context) error {
+		return local.CheckGone(ctx, "app.kubernetes.io/component in (sweep,late-sweep)")
+	})
+	Must(t, local.AwaitGPUShare(t.Context()))
 	if card := p.Run(Pod("after").Share(60).On(stays.Name)).Expect(Main, Grant{Share: 60, Memory: 48 * GiB})[0]; card == job.card {
 		t.Error("The job's card was given out again")
 	}

@@ -37,9 +37,7 @@ func (j job) expectUndisturbed(t *testing.T) {
 	if status := j.AwaitReady().Status.ContainerStatuses[0]; status.ContainerID != j.containerID {
 		t.Errorf("The job's container was replaced: %+v", status)
 	}
-	if got := j.Shell(Main, "simgpu alloc 15Gi alloc 5Gi"); got != "out of memory\nok" {
-		t.Errorf("Asking for 15Gi and 5Gi of the 9Gi left, the job was told %q", got)
-	}
+	j.ExpectRoom(Main, "5Gi", "15Gi")
 	awaitMetrics(t, j.Workload, func(got map[string]float64) error {
 		return same(got, map[string]float64{"share": 60, "memory_used_bytes": float64(30*GiB + contextBytes)})
 	})
@@ -84,8 +82,7 @@ func killAgent(ctx context.Context, node *cluster.Node) error {
 		if err != nil {
 			return err
 		}
-		_, err = node.Run(ctx, "busybox", "kill", "-KILL", pid)
-		return err
+		return node.Signal(ctx, "KILL", pid)
 	})
 }
 
