@@ -31,6 +31,8 @@ type Options struct {
 	LogDir string
 	// KubeletConfig is YAML that is added to each kubelet's configuration.
 	KubeletConfig string
+	// KubeletDir, if set, is each kubelet's --root-dir, which must be in /var/lib. Install tells the chart.
+	KubeletDir string
 }
 
 // Cluster is a running local cluster.

@@ -34,6 +34,9 @@ const RealGPUs = 0
 // and waits until pods can ask for a share. Any flags go to helm.
 func (c *Cluster) Install(ctx context.Context, gpus int, flags ...string) error {
 	flags = append([]string{"--install", "--create-namespace", "--set=image.tag=local"}, flags...)
+	if dir := c.options.KubeletDir; dir != "" {
+		flags = append(flags, "--set=agent.kubeletDir="+dir)
+	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	switch {
 	case gpus != RealGPUs:

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -47,7 +48,8 @@ func (n *Node) start(ctx context.Context, apiServing <-chan struct{}) error {
 		return ctx.Err()
 	}
 	if err := n.StartService("kubelet", "kubelet", "--config="+n.file("kubelet.yaml"),
-		"--kubeconfig="+pkiDir+"/"+n.Name+".kubeconfig", "--node-ip="+nodeIP(n.number), "--v=2"); err != nil {
+		"--kubeconfig="+pkiDir+"/"+n.Name+".kubeconfig", "--node-ip="+nodeIP(n.number), "--v=2",
+		"--root-dir="+cmp.Or(n.cluster.options.KubeletDir, "/var/lib/kubelet")); err != nil {
 		return err
 	}
 	return n.await(ctx, "kubelet", n.checkReady)

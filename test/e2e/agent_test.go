@@ -4,7 +4,9 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,13 +31,13 @@ func TestFailedCardLeavesServiceUntilItRecovers(t *testing.T) {
 
 	Must(t, simulated.SetCondition(node.DriverRoot(), failed, simulated.Broken))
 	Must(t, simulated.ReportXid(node.DriverRoot(), failed, fallenOffTheBus))
-	Eventually(t, "the node to offer one card less", func(ctx context.Context) error {
-		object, err := local.Client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
-		if shares := object.Status.Allocatable[api.ResourceShare]; err == nil && shares.Value() != 700 {
-			return fmt.Errorf("it offers %s", &shares)
-		}
-		return err
-	})
+	awaitShares(t, node, 700)
+	agent, err := local.Agent(t.Context(), node.Name)
+	Must(t, err)
+	log, err := local.Kubectl(t.Context(), "--namespace", cluster.Namespace, "logs", agent.Name)
+	if err != nil || strings.Contains(log, "which tokens pods hold") {
+		t.Errorf("The agent cannot reach the kubelet's list of devices (error: %v):\n%s", err, log)
+	}
 
 	seven := ns.Run(Pod("seven").Share(700).On(node.Name))
 	if _, given := seven.View(Main).Totals[failed]; given {
@@ -49,6 +51,39 @@ func TestFailedCardLeavesServiceUntilItRecovers(t *testing.T) {
 	if card := eighth.Expect(Main, Grant{Share: 100, Memory: CardMemory, Unfenced: true})[0]; card != failed {
 		t.Errorf("The waiting pod got %s, want the repaired card %s", card, failed)
 	}
+}
+
+func awaitShares(t *testing.T, node *cluster.Node, want int64) {
+	t.Helper()
+	Eventually(t, fmt.Sprint(node.Name, " to offer ", want, " shares"), func(ctx context.Context) error {
+		object, err := local.Client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+		if shares := object.Status.Allocatable[api.ResourceShare]; err == nil && shares.Value() != want {
+			return fmt.Errorf("it offers %s", &shares)
+		}
+		return err
+	})
+}
+
+func TestNodeOffersNothingWhileAnotherPluginOffersItsCards(t *testing.T) {
+	onOneRuntime(t)
+	node := local.Nodes[1]
+	advertise := func(count string) {
+		patch := fmt.Appendf(nil, `{"status":{"capacity":{%q:%s},"allocatable":{%[1]q:%s}}}`, api.ResourceGPU, count)
+		_, err := local.Client.CoreV1().Nodes().PatchStatus(context.WithoutCancel(t.Context()), node.Name, patch)
+		Must(t, err)
+	}
+	pod := func() *Workload {
+		advertise(`"8"`)
+		defer advertise("null")
+		awaitShares(t, node, 0)
+		reason, err := local.Kubectl(t.Context(), "describe", "node", node.Name)
+		Must(t, errors.Join(err, Contains(reason, "take the other device plugin")))
+		pod := NewNamespace(t, local).Create(Pod("p").Share(10).On(node.Name))
+		pod.AwaitEvent("FailedScheduling")
+		return pod
+	}()
+	pod.AwaitReady()
+	awaitShares(t, node, gpusPerNode*api.WholeGPU)
 }
 
 func TestAgentMayWriteOnlyToItsOwnNode(t *testing.T) {

@@ -43,12 +43,16 @@ func TestMain(m *testing.M) {
 func run(m *testing.M, containerd int) (err error) {
 	ctx := context.Background()
 	logs := fmt.Sprintf("dist/e2e-logs/containerd-%d", containerd)
-	if local, err = cluster.Start(ctx, cluster.Options{Nodes: 2, Containerd: containerd, LogDir: "../../" + logs}); err != nil {
+	options, flags := cluster.Options{Nodes: 2, Containerd: containerd, LogDir: "../../" + logs}, []string{}
+	// One run has the defaults and the other has not, for no extra install.
+	if containerd == 2 {
+		options.KubeletDir, flags = "/var/lib/elsewhere", []string{"--set=metrics.protected=true"}
+	}
+	if local, err = cluster.Start(ctx, options); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, local.Stop()) }()
-	// One run has open metrics and the other protected ones, for no extra install.
-	if err := local.Install(ctx, gpusPerNode, fmt.Sprint("--set=metrics.protected=", containerd == 2)); err != nil {
+	if err := local.Install(ctx, gpusPerNode, flags...); err != nil {
 		return err
 	}
 	if m.Run() != 0 {
