@@ -1,10 +1,12 @@
 RELEASE := dist/release
 STAGE := dist/stage
 ARCHES ?= amd64 arm64
-# The agent and the shim need a C compiler for each architecture. Naming the machine's own as Go does spares a rebuild.
+# The agent and the shim need a C compiler for each architecture.
 CC_$(shell go env GOHOSTARCH) ?= gcc
 CC_amd64 ?= x86_64-linux-gnu-gcc
 CC_arm64 ?= aarch64-linux-gnu-gcc
+# A release names none of this machine's paths, at the price of compiling everything anew.
+RELEASE_BUILD := $(GO_BUILD) -trimpath
 
 .PHONY: release release-start
 
@@ -24,11 +26,11 @@ archive = cp LICENSE $(STAGE)/$(1) && ln -sf gpushare $(STAGE)/$(1)/kubectl-gpus
 
 release-linux-%:
 	$(MAKE) CC=$(CC_$*) SHIM=$(STAGE)/linux-$*/libgpushare.so $(STAGE)/linux-$*/libgpushare.so
-	CGO_ENABLED=1 GOARCH=$* CC=$(CC_$*) $(GO_BUILD) -o $(STAGE)/linux-$*/ ./cmd/...
+	CGO_ENABLED=1 GOARCH=$* CC=$(CC_$*) $(RELEASE_BUILD) -o $(STAGE)/linux-$*/ ./cmd/...
 	go run ./deployments/image/build --name='$(IMAGE)' --bin=$(STAGE)/linux-$* --arch=$* --cc=$(CC_$*) \
 		--output=$(RELEASE)/gpushare-image-$(VERSION)-$*.tar
 	$(call archive,linux-$*,gpushare libgpushare.so)
 
 release-darwin-%:
-	CGO_ENABLED=0 GOOS=darwin GOARCH=$* $(GO_BUILD) -o $(STAGE)/darwin-$*/ ./cmd/gpushare
+	CGO_ENABLED=0 GOOS=darwin GOARCH=$* $(RELEASE_BUILD) -o $(STAGE)/darwin-$*/ ./cmd/gpushare
 	$(call archive,darwin-$*,gpushare)
