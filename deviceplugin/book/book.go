@@ -189,6 +189,18 @@ func (b *Book) add(uid types.UID, stored record) error {
 	return nil
 }
 
+// store enters a new pod. Its record is written last: an agent that is killed half-way on a full disk
+// would otherwise leave a grant that the next can neither complete nor start without.
+func (b *Book) store(uid types.UID, granted record) error {
+	if err := b.add(uid, granted); err != nil {
+		return errors.Join(err, os.RemoveAll(b.podDir(uid)))
+	}
+	if err := granted.write(b.podDir(uid)); err != nil {
+		return errors.Join(err, b.remove(uid))
+	}
+	return nil
+}
+
 func (b *Book) remove(uid types.UID) error {
 	pod := b.pods[uid]
 	delete(b.pods, uid)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -132,12 +131,8 @@ func (b *Book) admit(pod *corev1.Pod, room room) error {
 	if fit.Check(request, choice, room.now) != nil {
 		return ErrRoomComing
 	}
-	stored, dir := newRecord(pod, request, choice, room.now), b.podDir(pod.UID)
-	if err = stored.write(dir); err == nil {
-		err = b.add(pod.UID, stored)
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("cannot store the grant: %w", err), os.RemoveAll(dir))
+	if err := b.store(pod.UID, newRecord(pod, request, choice, room.now)); err != nil {
+		return fmt.Errorf("cannot store the grant: %w", err)
 	}
 	choice.Book(request, room.now)
 	return nil
