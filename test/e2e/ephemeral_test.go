@@ -23,6 +23,11 @@ func ephemeralResource(name, spec string) string {
 	return fmt.Sprintf("---\n{apiVersion: gpushare.io/v1alpha1, kind: EphemeralResource, metadata: {name: %s}, spec: {%s}}\n", name, spec)
 }
 
+func (p project) setCapacity(name string, capacity int) {
+	p.t.Helper()
+	p.kubectl("patch", "ephemeralresource", name, "--type=merge", fmt.Sprintf(`--patch={"spec": {"capacity": %d}}`, capacity))
+}
+
 // awaitOffers waits until the resource is in the capacity and allocatable of just those nodes.
 func (p project) awaitOffers(name string, want map[string]int64) {
 	p.t.Helper()

@@ -3,16 +3,12 @@
 package e2e
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,40 +18,6 @@ import (
 	. "gpushare.io/gpushare/test/fixture"
 )
 
-// project is a namespace that a test fills with manifests.
-type project struct {
-	*Namespace
-	t *testing.T
-}
-
-func newProject(t *testing.T) project {
-	t.Helper()
-	onOneRuntime(t)
-	p := project{NewNamespace(t, local), t}
-	// Controllers go first, or they would replace the pods that the namespace's own cleanup deletes.
-	t.Cleanup(func() {
-		_, err := local.Kubectl(context.Background(), "--namespace", p.Name, "delete", "deployments,replicasets,jobs,ephemeralresources", "--all", "--wait=false")
-		Must(t, err)
-	})
-	return p
-}
-
-func (p project) kubectl(args ...string) string {
-	p.t.Helper()
-	out, err := local.Kubectl(p.t.Context(), append([]string{"--namespace", p.Name}, args...)...)
-	Must(p.t, err)
-	return out
-}
-
-func (p project) tryApply(manifest string) error {
-	apply := local.KubectlCommand(p.t.Context(), "--namespace", p.Name, "create", "--validate=false", "--filename=-")
-	apply.Stdin = strings.NewReader(manifest)
-	if out, err := apply.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	return nil
-}
-
 // runExample applies a file of deployments/examples, changing only its namespace and the name of its image.
 func runExample(t *testing.T, name string) project {
 	t.Helper()
@@ -64,52 +26,6 @@ func runExample(t *testing.T, name string) project {
 	p := newProject(t)
 	Must(t, p.tryApply(strings.NewReplacer("busybox:1.37", cluster.BusyboxImage, "default.ephemeral", p.Name+".ephemeral").Replace(string(manifest))))
 	return p
-}
-
-func (p project) setCapacity(name string, capacity int) {
-	p.t.Helper()
-	p.kubectl("patch", "ephemeralresource", name, "--type=merge", fmt.Sprintf(`--patch={"spec": {"capacity": %d}}`, capacity))
-}
-
-// awaitPods returns the pods, but for those being deleted, once they pass a check.
-func (p project) awaitPods(what string, check func([]corev1.Pod) error) (pods []corev1.Pod) {
-	p.t.Helper()
-	Eventually(p.t, what, func(ctx context.Context) error {
-		list, err := p.Pods.List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return err
-		}
-		pods = slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
-		return check(pods)
-	})
-	return pods
-}
-
-// awaitSpread waits until each node has that many pods. Under "" are those that a scheduler has tried and refused.
-func (p project) awaitSpread(want map[string]int) {
-	p.t.Helper()
-	p.awaitPods("the pods to be on their nodes", func(pods []corev1.Pod) error {
-		got := map[string]int{}
-		for _, pod := range pods {
-			if pod.Spec.NodeName != "" || len(pod.Status.Conditions) > 0 {
-				got[pod.Spec.NodeName]++
-			}
-		}
-		if diff := cmp.Diff(want, got); diff != "" {
-			return errors.New("pods by node (-want +got):\n" + diff)
-		}
-		return nil
-	})
-}
-
-func (p project) awaitSucceeded(count int) []corev1.Pod {
-	p.t.Helper()
-	return p.awaitPods("the pods to succeed", func(pods []corev1.Pod) error {
-		if len(pods) != count || slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodSucceeded }) {
-			return fmt.Errorf("there are %d, and not %d that have all succeeded", len(pods), count)
-		}
-		return nil
-	})
 }
 
 func TestExampleGang(t *testing.T) {

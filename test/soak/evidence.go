@@ -13,14 +13,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	. "gpushare.io/gpushare/test/fixture"
 )
 
-const (
-	gibibyte   = int64(1) << 30
-	cardMemory = 80 * gibibyte
-	// slack is what a container that fills its limit may be left short by: a context, and one last piece.
-	slack = 2 * gibibyte
-)
+// slack is what a container that fills its limit may be left short by: a context, and one last piece.
+const slack = 2 * GiB
 
 // Ask is what a pod asks of each of its cards.
 type Ask struct {
@@ -33,7 +31,7 @@ func (a Ask) limit() int64 {
 	if a.Memory > 0 {
 		return a.Memory
 	}
-	return cardMemory * int64(a.Share) / 100
+	return CardMemory * int64(a.Share) / 100
 }
 
 // Commands has simgpu name its cards, take all that it can of each, and keep that for some seconds.
@@ -117,10 +115,10 @@ func CheckCards(tenants []Tenant) (full int, err error) {
 		for _, tenant := range neighbours {
 			share, memory = share+tenant.Ask.Share, memory+tenant.Ask.limit()
 		}
-		if share > 100 || memory > cardMemory {
+		if share > 100 || memory > CardMemory {
 			err = errors.Join(err, fmt.Errorf("%s is overbooked, with %d shares and %d bytes: %v", card, share, memory, neighbours))
 		}
-		if share >= 90 || memory >= cardMemory/10*9 {
+		if share >= 90 || memory >= CardMemory/10*9 {
 			full++
 		}
 	}

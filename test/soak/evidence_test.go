@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	. "gpushare.io/gpushare/test/fixture"
 )
 
 func TestJudge(t *testing.T) {
 	card := func(total, taken int64) string {
-		return fmt.Sprintf("GPU-a\nok\ntotal=%d free=0\nallocated=%d\n", total*gibibyte, taken*gibibyte)
+		return fmt.Sprintf("GPU-a\nok\ntotal=%d free=0\nallocated=%d\n", total*GiB, taken*GiB)
 	}
 	for name, test := range map[string]struct {
 		output string
@@ -43,8 +45,8 @@ func TestCheckCards(t *testing.T) {
 	}{
 		"a card is just full":   {Ask{Share: 40}, "1", false},
 		"another card is apart": {Ask{Share: 100}, "2", false},
-		"one share too many":    {Ask{Share: 41, Memory: gibibyte}, "1", true},
-		"one byte too many":     {Ask{Share: 1, Memory: 32*gibibyte + 1}, "0", true},
+		"one share too many":    {Ask{Share: 41, Memory: GiB}, "1", true},
+		"one byte too many":     {Ask{Share: 1, Memory: 32*GiB + 1}, "0", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			full, err := CheckCards([]Tenant{first, {Ask: test.ask, Cards: []string{test.card}}})

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	. "gpushare.io/gpushare/test/fixture"
 )
 
 // ending is how a job's pods leave.
@@ -44,7 +46,7 @@ func planJobs(random *rand.Rand, prefix string, pods int) []job {
 	for pods > 0 {
 		j := job{
 			name: fmt.Sprint(prefix, len(jobs)), members: 1, lifetime: between(random, time.Second, 4*time.Second),
-			ask: Ask{GPUs: 1, Share: pick(random, 5, 10, 10, 20, 20, 25, 30, 50), Memory: pick[int64](random, 0, 0, 0, 4, 10, 30) * gibibyte},
+			ask: Ask{GPUs: 1, Share: pick(random, 5, 10, 10, 20, 20, 25, 30, 50), Memory: pick[int64](random, 0, 0, 0, 4, 10, 30) * GiB},
 		}
 		switch kind := random.IntN(100); {
 		case kind < 10:

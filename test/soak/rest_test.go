@@ -29,7 +29,7 @@ type atRest struct {
 func (s *soak) settleResidents() atRest {
 	var rest atRest
 	for _, node := range s.Nodes {
-		for i, ask := range []Ask{{GPUs: 1, Share: 30}, {GPUs: 1, Share: 10, Memory: 20 * gibibyte}} {
+		for i, ask := range []Ask{{GPUs: 1, Share: 30}, {GPUs: 1, Share: 10, Memory: 20 * GiB}} {
 			j := job{name: fmt.Sprint("resident", i, node.Name), members: 1, ask: ask, ending: deletedWhileRunning, intrudes: node.Name}
 			pods := s.podsOf(j, 0)
 			ctx, cancel := context.WithTimeout(s.t.Context(), stalled)
