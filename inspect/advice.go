@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,9 +32,9 @@ type Advice struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
-// advise sizes a request for cards with that much memory.
+// advise sizes a request for cards with that much memory. Unless it may split, several cards stay whole.
 // It never raises a share, since idle time is free: only the owner knows what pace the job must be sure of.
-func advise(grant Grant, cardMemory int64) *Advice {
+func advise(grant Grant, cardMemory int64, maySplit bool) *Advice {
 	usage, have := *grant.Usage, grant.Limit
 	watched := time.Duration(usage.Seconds * float64(time.Second))
 	want, why := have, []string{}
@@ -48,8 +49,11 @@ func advise(grant Grant, cardMemory int64) *Advice {
 	default:
 		want.Memory = shrink(have.Memory, usage.Peak.Memory, memoryStep(usage.Peak.Memory))
 		// A job that is short of memory may have got no work done.
-		if watched >= tooShort {
+		if watched >= tooShort && (grant.GPUs == 1 || maySplit) {
 			want.Shares = int(shrink(int64(have.Shares), int64(usage.Peak.Shares), shareStep))
+		}
+		if want.Shares == api.WholeGPU {
+			want = have // Nobody else could use the memory.
 		}
 		why = append(why, judge(want != have, watched))
 	}
@@ -62,11 +66,16 @@ func advise(grant Grant, cardMemory int64) *Advice {
 			string(api.ResourceShare):  fmt.Sprint(want.Shares * grant.GPUs),
 			string(api.ResourceMemory): api.FormatBytes(want.Memory * int64(grant.GPUs)),
 		}
-		if grant.GPUs > 1 {
+		if grant.GPUs > 1 && maySplit {
 			advice.Annotations = map[string]string{api.AnnotationGPUs: fmt.Sprint(grant.GPUs)}
 		}
 	}
 	return advice
+}
+
+// evenlySplit reports whether [api.AnnotationGPUs], which binds every container, would leave each on as many cards as it has.
+func evenlySplit(request api.Request) bool {
+	return !slices.ContainsFunc(request.Containers, func(c api.ContainerRequest) bool { return c.GPUs != request.Containers[0].GPUs })
 }
 
 func judge(smaller bool, watched time.Duration) string {

@@ -68,7 +68,7 @@ func (n Node) capacity() (sum Amount) {
 // complete asks the agent for what the node did not tell.
 func (c *Card) complete(r *reading) {
 	if r != nil && c.Memory == 0 {
-		c.Model, c.Memory = r.models[c.UUID], int64(r.of(subject{gpu: c.UUID})[ofCard+"memory_usable_bytes"])
+		c.Model, c.Memory = r.models[c.UUID], int64(r.of(subject{gpu: c.UUID})[metricUsable])
 	}
 }
 
@@ -78,10 +78,10 @@ func (g *GPU) measure(r *reading) {
 	card := r.of(subject{gpu: g.UUID})
 	g.Used = card.used(ofCard)
 	// The agent also counts pods that are out of view: in other namespaces, or force-deleted and still running.
-	if shares, ok := card[ofCard+"share_booked"]; ok && (g.Booked == nil || int(shares) > g.Booked.Shares) {
-		g.Booked = &Amount{int(shares), int64(card[ofCard+"memory_booked_bytes"])}
+	if shares, ok := card[metricShares]; ok && (g.Booked == nil || int(shares) > g.Booked.Shares) {
+		g.Booked = &Amount{int(shares), int64(card[metricBooked])}
 	}
-	var shown []Container
+	shown := make([]Container, 0, len(g.Containers))
 	for _, c := range g.Containers {
 		own := r.of(subject{c.Namespace, c.Pod, c.Name, g.UUID})
 		// An init container's share passes to those that follow it. The agent has figures only while it runs.
@@ -89,7 +89,7 @@ func (g *GPU) measure(r *reading) {
 			continue
 		}
 		c.Booked = Amount{c.request.Share, c.request.MemoryOn(g.Memory)}
-		c.Used, c.Denied = own.used(ofContainer), int64(own[ofContainer+"allocations_denied_total"])
+		c.Used, c.Denied = own.used(ofContainer), int64(own[metricDenied])
 		shown = append(shown, c)
 	}
 	g.Containers = shown

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/book"
@@ -40,6 +41,8 @@ func machineOf(node *corev1.Node) machine {
 	return m
 }
 
+const notReady, cordoned = "the node is not ready", "the node is cordoned"
+
 // problems say why the node, or a part of it, takes no new pods.
 func (m machine) problems() []string {
 	problems := slices.Concat(m.nodeComplaints(), m.cardComplaints())
@@ -47,9 +50,9 @@ func (m machine) problems() []string {
 	case m.Invalid != nil:
 		return []string{m.Invalid.Error()}
 	case !m.ready:
-		return append(problems, "the node is not ready")
+		return append(problems, notReady)
 	case m.cordoned:
-		return append(problems, "the node is cordoned")
+		return append(problems, cordoned)
 	case !m.Inventory.Ready && len(problems) == 0:
 		return []string{"its agent is starting or leaving, so it takes no new pods"}
 	}
@@ -85,13 +88,22 @@ func (m machine) cardComplaints() (complaints []string) {
 	return complaints
 }
 
-func (c *Client) machines(ctx context.Context, options metav1.ListOptions) ([]machine, error) {
-	return listAll(ctx, c.kube.CoreV1().Nodes().List, options, machineOf)
+// machines lists the nodes that have the labels. If names are given, it may leave out the others.
+func (c *Client) machines(ctx context.Context, selector string, names ...string) ([]machine, error) {
+	return byNode(names, func(name string) ([]machine, error) {
+		options := metav1.ListOptions{LabelSelector: selector}
+		if name != "" {
+			options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
+		}
+		return listAll(ctx, c.kube.CoreV1().Nodes().List, options, machineOf)
+	})
 }
 
-// tenants lists the pods that hold or wait for a share. An empty namespace or node means all.
-func (c *Client) tenants(ctx context.Context, namespace, node string) ([]*book.Pod, error) {
-	options := metav1.ListOptions{LabelSelector: api.LabelTenant + "=true", FieldSelector: livePods(node)}
-	pods, err := listAll(ctx, c.kube.CoreV1().Pods(namespace).List, options, book.PodOf)
+// tenants lists the pods that hold or wait for a share, in a namespace or with "" in all. If nodes are given, it may leave out the others' pods.
+func (c *Client) tenants(ctx context.Context, namespace string, nodes ...string) ([]*book.Pod, error) {
+	pods, err := byNode(nodes, func(node string) ([]*book.Pod, error) {
+		options := metav1.ListOptions{LabelSelector: api.LabelTenant + "=true", FieldSelector: livePods(node)}
+		return listAll(ctx, c.kube.CoreV1().Pods(namespace).List, options, book.PodOf)
+	})
 	return slices.DeleteFunc(pods, func(pod *book.Pod) bool { return !pod.UsesGPU() }), err
 }

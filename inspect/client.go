@@ -5,8 +5,10 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -17,6 +19,8 @@ import (
 const (
 	requestTimeout = 30 * time.Second
 	pageSize       = 1000
+	// maxNarrowLists is how many nodes are worth a list each. The API server has an index of pods by node.
+	maxNarrowLists = 32
 )
 
 // Client reads one cluster. It is not safe for concurrent use.
@@ -58,4 +62,18 @@ func listAll[List, Item runtime.Object, Trimmed any](
 		return nil
 	})
 	return all, err
+}
+
+// byNode joins a list for each node. For none or many it makes one list of all nodes, with an empty name.
+func byNode[Item any](nodes []string, list func(node string) ([]Item, error)) ([]Item, error) {
+	if len(nodes) == 0 || len(nodes) > maxNarrowLists {
+		return list("")
+	}
+	var group errgroup.Group
+	lists := make([][]Item, len(nodes))
+	for i, node := range nodes {
+		group.Go(func() (err error) { lists[i], err = list(node); return err })
+	}
+	err := group.Wait()
+	return slices.Concat(lists...), err
 }

@@ -2,7 +2,9 @@ package inspect
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -10,8 +12,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1beta1 "k8s.io/api/resource/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
@@ -28,6 +37,8 @@ type cluster struct {
 	metrics map[string]string
 	// forbidden are the ends of paths.
 	forbidden []string
+	// slices are served under the API's first version only.
+	slices []resourcev1beta1.ResourceSlice
 }
 
 func present() time.Time { return time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC) }
@@ -59,9 +70,10 @@ func (c *cluster) client(t *testing.T) *Client {
 	handle("POST /api/v1/namespaces/{namespace}/pods", func(*http.Request) any { return corev1.Pod{} })
 	handle("/api/v1/namespaces/{namespace}/pods/{name}", func(r *http.Request) any { return get(r, c.pods) })
 	handle("/api/v1/namespaces/{namespace}/events", func(*http.Request) any { return corev1.EventList{Items: c.events} })
+	handle("/apis/resource.k8s.io/v1beta1/resourceslices", func(*http.Request) any { return resourcev1beta1.ResourceSliceList{Items: c.slices} })
 	mux.HandleFunc("/api/v1/namespaces/gpushare-system/pods/{name}/proxy/metrics", func(w http.ResponseWriter, r *http.Request) {
 		if text, ok := c.metrics[strings.TrimSuffix(r.PathValue("name"), ":9400")]; ok {
-			fmt.Fprint(w, text)
+			serveMetrics(w, r, text)
 		} else {
 			<-r.Context().Done()
 		}
@@ -80,14 +92,30 @@ func (c *cluster) client(t *testing.T) *Client {
 	return client
 }
 
+// serveMetrics filters and encodes them as an agent does. What is not metrics goes out as it is.
+func serveMetrics(w http.ResponseWriter, r *http.Request, text string) {
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(text))
+	if err != nil {
+		fmt.Fprint(w, text)
+		return
+	}
+	gather := func() ([]*dto.MetricFamily, error) { return slices.Collect(maps.Values(families)), nil }
+	promhttp.HandlerFor(prometheus.GathererFunc(gather), promhttp.HandlerOpts{}).ServeHTTP(w, r)
+}
+
 func list[Object metav1.Object](t *testing.T, r *http.Request, objects []Object) any {
 	selector, err := labels.Parse(r.FormValue("labelSelector"))
-	if err != nil {
+	byField, fieldErr := fields.ParseSelector(r.FormValue("fieldSelector"))
+	if err := errors.Join(err, fieldErr); err != nil {
 		t.Error(err)
 	}
 	return map[string]any{"items": slices.DeleteFunc(slices.Clone(objects), func(o Object) bool {
-		namespace := r.PathValue("namespace")
-		return !selector.Matches(labels.Set(o.GetLabels())) || (namespace != "" && o.GetNamespace() != namespace)
+		namespace, own := r.PathValue("namespace"), fields.Set{metav1.ObjectNameField: o.GetName()}
+		if pod, ok := any(o).(*corev1.Pod); ok {
+			own["spec.nodeName"], own["status.phase"] = pod.Spec.NodeName, string(pod.Status.Phase)
+		}
+		return !selector.Matches(labels.Set(o.GetLabels())) || !byField.Matches(own) || (namespace != "" && o.GetNamespace() != namespace)
 	})}
 }
 
@@ -111,7 +139,11 @@ func agentOn(node string) *corev1.Pod {
 	return objecttest.Pod("agent-"+node, 0).On(node).Label("app.kubernetes.io/name", "gpushare").Label(labelComponent, roleAgent).
 		With(func(pod *corev1.Pod) {
 			pod.Namespace = defaultSystemNamespace
-			pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "metrics", ContainerPort: 9400}}
+			pod.Spec.Containers = []corev1.Container{
+				{Name: "mesh", Image: "proxy:1.22.0"},
+				{Name: roleAgent, Image: "gpushare:1", Ports: []corev1.ContainerPort{{Name: "metrics", ContainerPort: 9400}}},
+				{Name: "logs", Image: "shipper:3.1.0", Ports: []corev1.ContainerPort{{Name: "metrics", ContainerPort: 2020}}},
+			}
 		}).Object()
 }
 

@@ -26,23 +26,24 @@ type component struct {
 	name, role, node string
 	created          metav1.Time
 	// trouble is empty if the pod is ready.
-	trouble string
-	// images are gpushare's, and then that of any kube-scheduler.
-	images      []string
-	metricsPort int32
+	trouble                   string
+	image, kubeSchedulerImage string
+	metricsPort               int32
 	// reader is the service account that may read its metrics. It is empty if anyone may.
 	reader    string
 	simulated bool
 }
 
-// components lists gpushare's pods, oldest first, on one node or on all.
+// components lists gpushare's pods, oldest first, on those nodes or on all.
 // Only one namespace is trusted: any tenant could give a pod our labels.
-func (c *Client) components(ctx context.Context, node string) ([]component, error) {
+func (c *Client) components(ctx context.Context, nodes ...string) ([]component, error) {
 	if err := c.findSystemNamespace(ctx); err != nil {
 		return nil, err
 	}
-	options := metav1.ListOptions{LabelSelector: ownObjects + "," + labelComponent + " in (agent,scheduler)", FieldSelector: livePods(node)}
-	all, err := listAll(ctx, c.kube.CoreV1().Pods(c.SystemNamespace).List, options, componentOf)
+	all, err := byNode(nodes, func(node string) ([]component, error) {
+		options := metav1.ListOptions{LabelSelector: ownObjects + "," + labelComponent + " in (agent,scheduler)", FieldSelector: livePods(node)}
+		return listAll(ctx, c.kube.CoreV1().Pods(c.SystemNamespace).List, options, componentOf)
+	})
 	slices.SortStableFunc(all, func(a, b component) int { return a.created.Compare(b.created.Time) })
 	return all, err
 }
@@ -80,19 +81,29 @@ func livePods(node string) string {
 
 func componentOf(pod *corev1.Pod) component {
 	p := component{name: pod.Name, role: pod.Labels[labelComponent], node: pod.Spec.NodeName, created: pod.CreationTimestamp, trouble: troubleOf(pod)}
+	// A service mesh may have put containers of its own before or after ours.
 	for _, container := range pod.Spec.Containers {
-		p.images = append(p.images, container.Image)
-		for _, port := range container.Ports {
-			if port.Name == "metrics" {
-				p.metricsPort = port.ContainerPort
-			}
+		switch container.Name {
+		case "kube-scheduler":
+			p.kubeSchedulerImage = container.Image
+		case roleAgent, "gpushare-scheduler":
+			p.readOwn(container, pod.Spec.ServiceAccountName)
 		}
-		if slices.Contains(container.Args, "--protect-metrics") {
-			p.reader = strings.TrimSuffix(pod.Spec.ServiceAccountName, p.role) + "metrics"
-		}
-		p.simulated = p.simulated || slices.ContainsFunc(container.Args, func(arg string) bool { return strings.HasPrefix(arg, "--simulated-driver=") })
 	}
 	return p
+}
+
+func (p *component) readOwn(container corev1.Container, account string) {
+	p.image = container.Image
+	for _, port := range container.Ports {
+		if port.Name == "metrics" {
+			p.metricsPort = port.ContainerPort
+		}
+	}
+	if slices.Contains(container.Args, "--protect-metrics") {
+		p.reader = strings.TrimSuffix(account, p.role) + "metrics"
+	}
+	p.simulated = slices.ContainsFunc(container.Args, func(arg string) bool { return strings.HasPrefix(arg, "--simulated-driver=") })
 }
 
 func troubleOf(pod *corev1.Pod) string {

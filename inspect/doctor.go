@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
-	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
@@ -23,6 +21,7 @@ type survey struct {
 	machinesErr error
 	// draNodes are where NVIDIA's DRA driver offers GPUs.
 	draNodes map[string]bool
+	draErr   error
 
 	components    []component
 	componentsErr error
@@ -43,16 +42,6 @@ type survey struct {
 // installed is a guess from the nodes, for a user who may not list gpushare's pods.
 func (s *survey) installed() bool {
 	return len(s.components) > 0 || s.routed || (s.componentsErr != nil && slices.ContainsFunc(s.machines, func(m machine) bool { return m.known }))
-}
-
-// rivalOn names what else gives out a node's GPUs, if anything does.
-func (s *survey) rivalOn(m machine) string {
-	if m.rival || slices.ContainsFunc(m.Inventory.Cards, rivalled) {
-		return "Another device plugin"
-	} else if s.draNodes[m.Name] {
-		return "NVIDIA's DRA driver"
-	}
-	return ""
 }
 
 // ours leaves out the nodes that a pilot has left to a rival: their state is not gpushare's concern.
@@ -108,14 +97,12 @@ func (c *Client) survey(ctx context.Context, limit int) (*survey, error) {
 	if s.kubernetes, err = version.ParseGeneric(server.GitVersion); err != nil {
 		return nil, err
 	}
-	var group errgroup.Group
-	group.Go(func() error { s.machines, s.guessed, s.machinesErr = c.gpuMachines(ctx); return nil })
-	group.Go(func() error { s.components, s.componentsErr = c.components(ctx, ""); return nil })
-	group.Go(func() error { s.routed, s.trialErr = c.tryPod(ctx); return nil })
-	group.Go(func() (err error) { s.draNodes, err = c.draNodes(ctx); return err })
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
+	var group sync.WaitGroup
+	group.Go(func() { s.machines, s.guessed, s.machinesErr = c.gpuMachines(ctx) })
+	group.Go(func() { s.components, s.componentsErr = c.components(ctx) })
+	group.Go(func() { s.routed, s.trialErr = c.tryPod(ctx) })
+	group.Go(func() { s.draNodes, s.draErr = c.draNodes(ctx) })
+	group.Wait()
 	s.namespace, s.agents = c.SystemNamespace, agentsByNode(s.components)
 	if err := c.surveyMetrics(ctx, s, limit); err != nil {
 		s.unread = c.whyUnread(err)
@@ -135,11 +122,11 @@ func (c *Client) surveyMetrics(ctx context.Context, s *survey, limit int) (err e
 	}
 	asked := spread(nodes, limit)
 	s.unasked = len(nodes) - len(asked)
-	if s.answers, err = c.askAgents(ctx, s.components, asked); err != nil {
+	if s.answers, err = c.askAgents(ctx, s.components, asked, []string{metricInfo, metricUnsafe}); err != nil {
 		return err
 	}
 	ready := slices.DeleteFunc(slices.Clone(s.components), func(p component) bool { return p.role != roleScheduler || p.trouble != "" })
-	s.schedulers, err = c.scrapeAll(ctx, ready)
+	s.schedulers, err = c.scrapeAll(ctx, ready, []string{metricLeader})
 	return err
 }
 
@@ -153,19 +140,4 @@ func spread(names []string, limit int) []string {
 		taken[i] = names[i*len(names)/limit]
 	}
 	return taken
-}
-
-// draNodes finds none in a cluster that lacks the API, or will not show it.
-func (c *Client) draNodes(ctx context.Context) (map[string]bool, error) {
-	list, err := c.kube.ResourceV1().ResourceSlices().List(ctx, metav1.ListOptions{FieldSelector: "spec.driver=gpu.nvidia.com"})
-	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
-		return nil, err
-	}
-	nodes := map[string]bool{}
-	for _, slice := range list.Items {
-		if name := slice.Spec.NodeName; name != nil && len(slice.Spec.Devices) > 0 {
-			nodes[*name] = true
-		}
-	}
-	return nodes, nil
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"gpushare.io/gpushare/api"
@@ -25,7 +24,7 @@ var gpuLabels = []string{
 }
 
 func (c *Client) gpuMachines(ctx context.Context) (machines []machine, guessed bool, err error) {
-	all, err := c.machines(ctx, metav1.ListOptions{LabelSelector: corev1.LabelOSStable + "!=windows"})
+	all, err := c.machines(ctx, corev1.LabelOSStable+"!=windows")
 	if marked := slices.DeleteFunc(slices.Clone(all), func(m machine) bool { return !m.marked() }); len(marked) > 0 {
 		return marked, false, err
 	}

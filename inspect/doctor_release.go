@@ -17,10 +17,8 @@ func checkVersions(s *survey, f *findings) {
 	}
 	images := map[string]bool{}
 	for _, p := range s.components {
-		images[p.images[0]] = true
-		if p.role == roleScheduler && len(p.images) > 1 {
-			checkKubeScheduler(s, f, p.images[1])
-		}
+		images[p.image] = true
+		checkKubeScheduler(s, f, p.kubeSchedulerImage)
 	}
 	if names := slices.Sorted(maps.Keys(images)); len(names) == 1 {
 		f.ok("Every gpushare pod runs " + names[0])
@@ -99,7 +97,7 @@ func checkScheduler(s *survey, f *findings) {
 	heard, leaders := 0, 0
 	for _, answer := range s.schedulers {
 		if answer.err == nil {
-			heard, leaders = heard+1, leaders+int(answer.of(subject{})["gpushare_scheduler_leader"])
+			heard, leaders = heard+1, leaders+int(answer.of(subject{})[metricLeader])
 		}
 	}
 	switch {

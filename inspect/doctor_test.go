@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1beta1 "k8s.io/api/resource/v1beta1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -16,7 +17,7 @@ import (
 )
 
 func TestDoctorBeforeInstall(t *testing.T) {
-	c := &cluster{}
+	c := &cluster{slices: []resourcev1beta1.ResourceSlice{{Spec: resourcev1beta1.ResourceSliceSpec{NodeName: "n3", Devices: make([]resourcev1beta1.Device, 1)}}}}
 	for i, runtime := range []string{"containerd://2.1.4", "containerd://1.7.27-k3s1", "containerd://1.6.33", "cri-o://1.33.0", "docker://27.0.1"} {
 		node := &corev1.Node{}
 		node.Name, node.Status.NodeInfo.ContainerRuntimeVersion = fmt.Sprint("n", i), runtime
@@ -66,8 +67,8 @@ func healthySurvey() *survey {
 		kubernetes: version.MustParseGeneric("1.34.3"), namespace: defaultSystemNamespace, routed: true,
 		machines: []machine{machineOf(node)},
 		components: []component{
-			{name: "agent", role: roleAgent, node: "a", images: []string{"gpushare:1"}},
-			{name: "scheduler", role: roleScheduler, images: []string{"gpushare:1", "mirror:5000/kube-scheduler:v1.34.1"}},
+			{name: "agent", role: roleAgent, node: "a", image: "gpushare:1"},
+			{name: "scheduler", role: roleScheduler, image: "gpushare:1", kubeSchedulerImage: "mirror:5000/kube-scheduler:v1.34.1"},
 		},
 		answers:    map[string]answer{"a": {reading: &reading{driver: "580.1"}}},
 		schedulers: []answer{{reading: &reading{figures: map[subject]figures{{}: {"gpushare_scheduler_leader": 1}}}}},
@@ -87,7 +88,7 @@ func TestDoctorFindsEachFault(t *testing.T) {
 		"none":                    {func(*survey) {}, "", ""},
 		"an old cluster":          {func(s *survey) { s.kubernetes = version.MustParseGeneric("1.29.9") }, "fail versions, fail versions", "1.30"},
 		"a cluster that moved on": {func(s *survey) { s.kubernetes = version.MustParseGeneric("1.35.0") }, "warn versions", "helm upgrade"},
-		"half an upgrade":         {func(s *survey) { s.components[0].images[0] = "gpushare:2" }, "warn versions", "gpushare:1, gpushare:2"},
+		"half an upgrade":         {func(s *survey) { s.components[0].image = "gpushare:2" }, "warn versions", "gpushare:1, gpushare:2"},
 		"an old kernel":           {func(s *survey) { s.machines[0].system.KernelVersion = "3.10.0-1160.el7" }, "fail nodes", "4.14"},
 		"NRI off":                 {degrade("the container runtime does not answer at /nri.sock: enable NRI in it"), "fail runtime, warn agents", "disable = false"},
 		"another kubelet root":    {degrade("the kubelet has not registered the plugin"), "fail agents", "agent.kubeletDir"},
@@ -97,6 +98,7 @@ func TestDoctorFindsEachFault(t *testing.T) {
 		}, "fail driver", "GPU 0 had Xid 79"},
 		"a rival's pod still holds a card": {func(s *survey) { s.machines[0].Inventory.Cards[0].Fault = "is held as nvidia.com/gpu" }, "fail rivals", "devicePlugin.enabled=false"},
 		"a DRA driver on the same node":    {func(s *survey) { s.draNodes = map[string]bool{"a": true} }, "fail rivals", "DRA"},
+		"no right to see a DRA driver":     {func(s *survey) { s.draErr = errors.New("forbidden") }, "unknown rivals", "DRA driver might"},
 		"a pilot beside NVIDIA's plugin": {func(s *survey) {
 			other := machine{rival: true, ready: true, system: corev1.NodeSystemInfo{ContainerRuntimeVersion: "containerd://1.6.0"}}
 			s.machines = append(s.machines, other)

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/book"
@@ -59,7 +58,7 @@ func (c *Client) Explain(ctx context.Context, reference string) (*Explanation, e
 		if e.State = "no longer exists"; c.addEvents(ctx, e, "") > 0 {
 			return e, nil
 		}
-		return nil, fmt.Errorf("namespace %s has no pod %s", namespace, name)
+		return nil, c.noSuchPod(ctx, namespace, name)
 	} else if err != nil {
 		return nil, err
 	}
@@ -70,33 +69,41 @@ func (c *Client) Explain(ctx context.Context, reference string) (*Explanation, e
 	for _, container := range request.Containers {
 		e.Containers = append(e.Containers, Grant{Name: container.Name, GPUs: container.GPUs, Limit: Amount{container.Share, container.Memory}})
 	}
-	if pod.Invalid != nil {
+	switch {
+	case pod.Invalid != nil:
 		e.reason("Its request cannot be read: %v", pod.Invalid)
-	} else if !pod.UsesGPU() {
+	case pod.UsesGPU():
+	case api.AsksForeign(&object.Spec):
+		e.reason("It asks for GPUs in NVIDIA's or HAMi's terms, so gpushare gives it none. To have that converted, label its namespace %s=true and create it again.", api.LabelConvert)
+	default:
 		e.reason("No container of it has %s in its limits, so gpushare gives it no GPU.", api.ResourceShare)
 	}
-	if pod.Node == "" && !pod.Ended {
-		c.explainWait(ctx, e, pod)
-	} else {
+	if pod.Node != "" {
 		e.explainStatus(object)
 		c.explainCards(ctx, e, pod)
+	} else if pod.Ended || !pod.Deadline.IsZero() {
+		e.explainStatus(object)
+	} else {
+		c.explainWait(ctx, e, pod)
 	}
 	c.addEvents(ctx, e, object.UID)
 	return e, ctx.Err()
 }
 
-// splitReference reads NAME, NAMESPACE/NAME as `gpushare top` prints it, or pod/NAME as kubectl does.
-func splitReference(reference, own string) (namespace, name string, err error) {
-	namespace, name, qualified := strings.Cut(strings.ToLower(strings.TrimSpace(reference)), "/")
-	if !qualified {
-		namespace, name = own, namespace
-	} else if slices.Contains([]string{"pod", "pods", "po"}, namespace) {
-		namespace = own
+// noSuchPod offers the pods that a Job or a Deployment of that name would have made.
+func (c *Client) noSuchPod(ctx context.Context, namespace, name string) error {
+	missing := fmt.Errorf("namespace %s has no pod %s", namespace, name)
+	pods, err := c.tenants(ctx, namespace)
+	var similar []string
+	for _, pod := range pods {
+		if strings.HasPrefix(pod.Name, name) {
+			similar = append(similar, pod.Name)
+		}
 	}
-	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return "", "", fmt.Errorf("%.64q in namespace %.64q cannot be a pod: give NAME or NAMESPACE/NAME", name, namespace)
+	if err != nil || len(similar) == 0 {
+		return missing
 	}
-	return namespace, name, nil
+	return fmt.Errorf("%w, but it has %s", missing, someOf(similar))
 }
 
 func (e *Explanation) reason(format string, args ...any) {

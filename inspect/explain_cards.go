@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -54,11 +55,11 @@ func (c *Client) explainCards(ctx context.Context, e *Explanation, pod *book.Pod
 		if len(grant.Cards) == 0 {
 			continue
 		}
-		size := slices.MinFunc(grant.Cards, func(a, b Card) int { return int(a.Memory - b.Memory) }).Memory
+		size := slices.MinFunc(grant.Cards, func(a, b Card) int { return cmp.Compare(a.Memory, b.Memory) }).Memory
 		grant.Limit.Memory = request.MemoryOn(size)
 		if len(measured) > 0 && size > 0 {
 			grant.Usage = usageOf(measured)
-			grant.Advice = advise(*grant, size)
+			grant.Advice = advise(*grant, size, evenlySplit(pod.Needs.Request))
 		}
 	}
 }
@@ -83,7 +84,7 @@ func (c *Client) readAgentOf(ctx context.Context, e *Explanation, pod *book.Pod)
 	var answers map[string]answer
 	components, err := c.components(ctx, pod.Node)
 	if err == nil {
-		answers, err = c.askAgents(ctx, components, []string{pod.Node})
+		answers, err = c.askAgents(ctx, components, []string{pod.Node}, nil)
 	}
 	answer := answers[pod.Node]
 	if err != nil {
@@ -108,7 +109,7 @@ func usageOf(cards []figures) *Usage {
 			u.Seconds, u.MeanShares = max(u.Seconds, seconds), max(u.MeanShares, sharesOf(own[ofContainer+"compute_seconds_total"]/seconds))
 		}
 		u.ThrottledSeconds = max(u.ThrottledSeconds, own[ofContainer+"throttled_seconds_total"])
-		u.Denied += int64(own[ofContainer+"allocations_denied_total"])
+		u.Denied += int64(own[metricDenied])
 	}
 	// The agent has no peak until it has seen a full window.
 	u.Peak.Shares = max(u.Peak.Shares, u.MeanShares)

@@ -34,7 +34,13 @@ func TestExplain(t *testing.T) {
 			}
 		}},
 		"a pod that does not fit": {"pair", func(c *cluster) {
-			c.nodes = append(c.nodes, objecttest.Node("away", 2).Agent(false).Object(), objecttest.Node("tainted", 2).Taint(corev1.TaintEffectNoSchedule).Object())
+			drained := objecttest.Node("drained", 2).Object()
+			drained.Spec = corev1.NodeSpec{Unschedulable: true, Taints: []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}}
+			c.nodes = append(c.nodes, drained, objecttest.Node("away", 2).Agent(false).Object(), objecttest.Node("tainted", 2).Taint(corev1.TaintEffectNoSchedule).Object())
+		}},
+		"a pod that selects other nodes": {"pair", func(c *cluster) { c.pods[6].Spec.NodeSelector = map[string]string{"pool": "none"} }},
+		"a pod that was not converted": {"pair", func(c *cluster) {
+			c.pods[6].Spec.Containers[0].Resources.Limits = corev1.ResourceList{api.ResourceGPU: resource.MustParse("1")}
 		}},
 		"a gated pod that would fit": {"pair", func(c *cluster) {
 			c.nodes = append(c.nodes, objecttest.Node("idle", 2).Object())
@@ -65,6 +71,7 @@ func TestExplain(t *testing.T) {
 func TestExplainNamesWhatIsWrongWithItsArgument(t *testing.T) {
 	for reference, want := range map[string]string{
 		"missing": "namespace ml has no pod missing",
+		"train":   "namespace ml has no pod train, but it has trainer",
 		"a/b/c":   `"b/c" in namespace "a" cannot be a pod: give NAME or NAMESPACE/NAME`,
 		"":        `"" in namespace "ml" cannot be a pod: give NAME or NAMESPACE/NAME`,
 	} {
@@ -90,13 +97,22 @@ func TestAdvice(t *testing.T) {
 		"an unused GPU gives no grounds":        {Amount{50, 40 * gi}, Usage{Seconds: 600}, nil},
 		"a denial doubles memory up to the GPU": {Amount{50, 50 * gi}, Usage{Peak: Amount{0, gi}, Seconds: 600, Denied: 1}, limits("50", "80Gi")},
 		"a denied context gets room for one":    {Amount{1, 100 << 20}, Usage{Denied: 1}, limits("1", "1Gi")},
+		"a busy whole GPU keeps its memory":     {Amount{100, 80 * gi}, Usage{Peak: Amount{95, 10 * gi}, Seconds: 600}, nil},
 		"a denial on a whole GPU has no cure":   {Amount{100, 80 * gi}, Usage{Peak: Amount{0, gi}, Denied: 1}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if diff := cmp.Diff(c.want, advise(Grant{GPUs: 1, Limit: c.limit, Usage: &c.usage}, 80*gi).Limits); diff != "" {
+			if diff := cmp.Diff(c.want, advise(Grant{GPUs: 1, Limit: c.limit, Usage: &c.usage}, 80*gi, true).Limits); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestAdviceDoesNotSplitAPodsOtherContainers(t *testing.T) {
+	request := api.Request{Containers: []api.ContainerRequest{{GPUs: 2, Share: 100}, {GPUs: 1, Share: 50}}}
+	idle := Grant{GPUs: 2, Limit: Amount{100, 80 * gi}, Usage: &Usage{Peak: Amount{10, gi}, Seconds: 600}}
+	if advice := advise(idle, 80*gi, evenlySplit(request)); advice.Limits != nil || advice.Annotations != nil {
+		t.Errorf("Got %+v", advice)
 	}
 }
 
@@ -108,7 +124,7 @@ func TestAdviceIsAValidRequestThatHoldsThePeak(t *testing.T) {
 			Peak:    Amount{rapid.IntRange(0, 100).Draw(t, "busiest"), rapid.Int64Range(0, limit.Memory).Draw(t, "peak")},
 			Seconds: 600, Denied: rapid.Int64Range(0, 1).Draw(t, "denied"),
 		}}
-		advice := advise(grant, size)
+		advice := advise(grant, size, true)
 		if advice.Limits == nil {
 			return
 		}

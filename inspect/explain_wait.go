@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/fit"
@@ -41,22 +42,23 @@ func (c *Client) explainWait(ctx context.Context, e *Explanation, pod *book.Pod)
 	if !pod.UsesGPU() {
 		return
 	}
-	if b, err := c.readBook(ctx); err != nil {
+	if verdicts, err := c.judgeNodes(ctx, pod); err != nil {
 		e.note("What is free now is unknown: %v", err)
 	} else {
-		e.explainRoom(b, pod)
+		e.explainRoom(verdicts)
 	}
 }
 
-// readBook fills a scheduler's book with what is bound. It lacks the places that the real one keeps for waiting pods.
-func (c *Client) readBook(ctx context.Context) (*book.Book, error) {
+// judgeNodes groups the GPU nodes by what keeps the pod off them. It fills a scheduler's book with what is bound,
+// which lacks the places that the real one keeps for waiting pods.
+func (c *Client) judgeNodes(ctx context.Context, pod *book.Pod) (map[string][]string, error) {
 	var (
 		machines []machine
 		pods     []*book.Pod
 	)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) { machines, err = c.machines(ctx, metav1.ListOptions{}); return err })
-	group.Go(func() (err error) { pods, err = c.tenants(ctx, "", ""); return err })
+	group.Go(func() (err error) { machines, err = c.machines(ctx, ""); return err })
+	group.Go(func() (err error) { pods, err = c.tenants(ctx, ""); return err })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
@@ -65,18 +67,17 @@ func (c *Client) readBook(ctx context.Context) (*book.Book, error) {
 		b.SetNode(m.NodeSpec)
 	}
 	b.ReplacePods(pods)
-	return b, nil
-}
-
-// explainRoom groups the GPU nodes by what keeps the pod off them.
-func (e *Explanation) explainRoom(b *book.Book, pod *book.Pod) {
 	byVerdict := map[string][]string{}
-	for node := range b.Nodes() {
-		if len(node.Cards()) > 0 {
-			verdict := verdictOn(node, pod)
-			byVerdict[verdict] = append(byVerdict[verdict], node.Name())
+	for _, m := range machines {
+		if m.known {
+			verdict := verdictOn(m, b.Node(m.Name), pod)
+			byVerdict[verdict] = append(byVerdict[verdict], m.Name)
 		}
 	}
+	return byVerdict, nil
+}
+
+func (e *Explanation) explainRoom(byVerdict map[string][]string) {
 	if len(byVerdict) == 0 {
 		e.reason("No node has GPUs from gpushare. `gpushare doctor` can say why.")
 	}
@@ -105,9 +106,9 @@ func (e *Explanation) explainRoom(b *book.Book, pod *book.Pod) {
 
 const hasRoom = "the GPUs have room, unless that is kept for another waiting pod; CPU, memory, volumes or pod affinity may be in the way"
 
-func verdictOn(node *book.Node, pod *book.Pod) string {
+func verdictOn(m machine, node *book.Node, pod *book.Pod) string {
 	if !node.Admits(pod) {
-		return "its node selector, node affinity or tolerations keep it off"
+		return whyKeptOff(m, pod)
 	}
 	if err := node.Closed(pod); err != nil {
 		return err.Error()
@@ -116,4 +117,18 @@ func verdictOn(node *book.Node, pod *book.Pod) string {
 		return err.Error()
 	}
 	return hasRoom
+}
+
+func whyKeptOff(m machine, pod *book.Pod) string {
+	taint, found := corev1helpers.FindMatchingUntoleratedTaint(logr.Discard(), m.Taints, pod.Object.Spec.Tolerations,
+		func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }, true)
+	switch {
+	case !found:
+		return "its node selector or node affinity keeps it off"
+	case !m.ready:
+		return notReady
+	case m.cordoned:
+		return cordoned
+	}
+	return "it does not tolerate the taint " + taint.ToString()
 }

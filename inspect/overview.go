@@ -19,7 +19,7 @@ type Overview struct {
 	Namespace string    `json:"namespace,omitempty"`
 	Totals    Totals    `json:"totals"`
 	Nodes     []Node    `json:"nodes"`
-	Waiting   []Waiting `json:"waiting,omitempty"`
+	Waiting   []Waiting `json:"waiting"`
 	notes
 
 	// brief shows one line for each node.
@@ -59,7 +59,7 @@ type GPU struct {
 	Fault      string      `json:"fault,omitempty"`
 	Booked     *Amount     `json:"booked"`
 	Used       *Amount     `json:"used"`
-	Containers []Container `json:"containers,omitempty"`
+	Containers []Container `json:"containers"`
 }
 
 // Container is one container's part of one card.

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -23,32 +25,44 @@ const (
 // Report is the result of a command.
 type Report interface{ layOut(*page) }
 
-// WriteText prints a report for a terminal that many columns wide.
+// WriteText prints a report for a terminal that many columns wide. A width of zero is a file or a pipe, where no name is cut.
 func WriteText(out io.Writer, report Report, width int) error {
-	p := &page{width: min(max(width, minWidth), maxWidth)}
+	p := &page{width: min(max(width, minWidth), maxWidth), room: math.MaxInt}
+	if width > 0 {
+		p.room = max(width, minWidth)
+	}
 	report.layOut(p)
 	_, err := out.Write(p.text.Bytes())
 	return err
 }
 
-// WriteJSON prints a report for a program. It also escapes the control characters that JSON allows, as it may go to a terminal.
+// WriteJSON prints a report for a program.
 func WriteJSON(out io.Writer, report Report) error {
-	data, err := json.MarshalIndent(report, "", "  ")
-	if err != nil {
-		return err
-	}
-	var text bytes.Buffer
-	for _, r := range string(data) {
-		if r == '\n' || unicode.IsPrint(r) {
-			text.WriteRune(r)
-			continue
+	encoder := json.NewEncoder(escaper{out})
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(report)
+}
+
+// escaper escapes the control characters that JSON allows, as it may go to a terminal. Each write must be whole characters.
+type escaper struct{ out io.Writer }
+
+func (e escaper) Write(data []byte) (int, error) {
+	for rest := data; ; {
+		i := bytes.IndexFunc(rest, func(r rune) bool { return r > '~' && !unicode.IsPrint(r) })
+		if i < 0 {
+			_, err := e.out.Write(rest)
+			return len(data), err
 		}
+		r, size := utf8.DecodeRune(rest[i:])
+		text := slices.Clip(rest[:i])
 		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&text, `\u%04x`, unit)
+			text = fmt.Appendf(text, `\u%04x`, unit)
 		}
+		if _, err := e.out.Write(text); err != nil {
+			return 0, err
+		}
+		rest = rest[i+size:]
 	}
-	_, err = fmt.Fprintf(out, "%s\n", &text)
-	return err
 }
 
 // Printable spells out every character that a terminal would act on rather than show.
@@ -66,8 +80,9 @@ func Printable(text string) string {
 
 // page is the only way to the terminal, so nothing that a user wrote gets there raw.
 type page struct {
-	width int
-	text  bytes.Buffer
+	// Sentences wrap at width. A table may take all the room.
+	width, room int
+	text        bytes.Buffer
 }
 
 func (p *page) line(text string) {

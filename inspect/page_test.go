@@ -22,7 +22,7 @@ var update = flag.Bool("update", false, "write the golden files instead of check
 func wantPage(t *testing.T, report Report) {
 	t.Helper()
 	var got strings.Builder
-	must(t, WriteText(&got, report, 0))
+	must(t, WriteText(&got, report, minWidth))
 	for line := range strings.SplitSeq(got.String(), "\n") {
 		if utf8.RuneCountInString(line) > minWidth {
 			t.Errorf("Too wide: %s", line)

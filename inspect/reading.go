@@ -2,11 +2,12 @@ package inspect
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"math"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 
 	"gpushare.io/gpushare/api"
 )
@@ -38,19 +39,33 @@ type figures map[string]float64
 
 type setting struct{ file, name string }
 
-func parseReading(text []byte) (*reading, error) {
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
-	if err != nil {
-		return nil, err
-	}
+// The metrics that the commands read, and the parts of their names.
+const (
+	metricInfo   = ofCard + "info"
+	metricUsable = ofCard + "memory_usable_bytes"
+	metricShares = ofCard + "share_booked"
+	metricBooked = ofCard + "memory_booked_bytes"
+	metricDenied = ofContainer + "allocations_denied_total"
+	metricUnsafe = "gpushare_toolkit_setting_unsafe"
+	metricLeader = "gpushare_scheduler_leader"
+
+	ofCard, ofContainer      = "gpushare_gpu_", "gpushare_container_"
+	memoryUsed, computeRatio = "memory_used_bytes", "compute_ratio"
+)
+
+func parseReading(data []byte, format expfmt.Format) (*reading, error) {
 	r := &reading{figures: map[subject]figures{}, models: map[string]string{}}
-	for name, family := range families {
+	for decoder := expfmt.NewDecoder(bytes.NewReader(data), format); ; {
+		var family dto.MetricFamily
+		if err := decoder.Decode(&family); errors.Is(err, io.EOF) {
+			return r, nil
+		} else if err != nil {
+			return nil, err
+		}
 		for _, metric := range family.GetMetric() {
-			r.add(name, metric)
+			r.add(family.GetName(), metric)
 		}
 	}
-	return r, nil
 }
 
 func (r *reading) add(name string, metric *dto.Metric) {
@@ -64,9 +79,9 @@ func (r *reading) add(name string, metric *dto.Metric) {
 	}
 	switch value := metric.GetGauge().GetValue() + metric.GetCounter().GetValue() + metric.GetUntyped().GetValue(); {
 	case math.IsNaN(value) || value < 0 || value > 1<<53:
-	case name == "gpushare_gpu_info":
+	case name == metricInfo:
 		r.models[label("gpu")], r.driver = label("model"), label("driver")
-	case name == "gpushare_toolkit_setting_unsafe" && value > 0:
+	case name == metricUnsafe && value > 0:
 		r.unsafe = append(r.unsafe, setting{label("file"), label("setting")})
 	default:
 		s := subject{label("namespace"), label("pod"), label("container"), label("gpu")}
@@ -86,16 +101,11 @@ func (r *reading) of(s subject) figures {
 
 // used is nil while the card does not answer. The prefix is that of a card's metrics or of a container's.
 func (f figures) used(prefix string) *Amount {
-	memory, ok := f[prefix+"memory_used_bytes"]
+	memory, ok := f[prefix+memoryUsed]
 	if !ok {
 		return nil
 	}
-	return &Amount{sharesOf(f[prefix+"compute_ratio"]), int64(memory)}
+	return &Amount{sharesOf(f[prefix+computeRatio]), int64(memory)}
 }
 
 func sharesOf(ratio float64) int { return int(math.Round(min(ratio, 1) * api.WholeGPU)) }
-
-const (
-	ofCard      = "gpushare_gpu_"
-	ofContainer = "gpushare_container_"
-)

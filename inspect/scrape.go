@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"net/http"
 	"time"
 
+	"github.com/prometheus/common/expfmt"
 	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,10 +36,10 @@ type answer struct {
 	err error
 }
 
-// scrapeAll reads the pods' metrics through the API server, and answers in their order.
+// scrapeAll reads those metrics of the pods, or with none named all, through the API server, and answers in the pods' order.
 // It fails if the user has no right to. It gives up on the rest once none has answered for a while,
 // as when a firewall stands between the API server and every pod.
-func (c *Client) scrapeAll(ctx context.Context, pods []component) ([]answer, error) {
+func (c *Client) scrapeAll(ctx context.Context, pods []component, metrics []string) ([]answer, error) {
 	if err := c.renewToken(ctx, pods); err != nil {
 		return nil, err
 	}
@@ -48,9 +51,10 @@ func (c *Client) scrapeAll(ctx context.Context, pods []component) ([]answer, err
 	answers := make([]answer, len(pods))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxScrapes)
-	for i, pod := range pods {
+	// In order of name, one unreachable pool of nodes would pass for the whole cluster.
+	for _, i := range rand.Perm(len(pods)) {
 		group.Go(func() error {
-			r, err := c.scrape(ctx, pod)
+			r, err := c.scrape(ctx, pods[i], metrics)
 			if apierrors.IsForbidden(err) {
 				return err
 			} else if err == nil {
@@ -63,7 +67,7 @@ func (c *Client) scrapeAll(ctx context.Context, pods []component) ([]answer, err
 	return answers, group.Wait()
 }
 
-func (c *Client) scrape(ctx context.Context, pod component) (*reading, error) {
+func (c *Client) scrape(ctx context.Context, pod component, metrics []string) (*reading, error) {
 	if pod.trouble != "" {
 		return nil, fmt.Errorf("is not ready (%s)", pod.trouble)
 	}
@@ -71,11 +75,15 @@ func (c *Client) scrape(ctx context.Context, pod component) (*reading, error) {
 	defer cancel()
 	request := c.kube.CoreV1().RESTClient().Get().Namespace(c.SystemNamespace).Resource("pods").
 		Name(fmt.Sprintf("%s:%d", pod.name, pod.metricsPort)).SubResource("proxy").Suffix("metrics").
-		SetHeader("Accept", "text/plain", "application/json")
+		SetHeader("Accept", string(expfmt.NewFormat(expfmt.TypeProtoDelim)), "application/json")
+	for _, name := range metrics {
+		request.Param("name[]", name)
+	}
 	if pod.reader != "" {
 		request.SetHeader(auth.Header, c.token.value)
 	}
-	text, err := request.DoRaw(ctx)
+	var contentType string
+	data, err := request.Do(ctx).ContentType(&contentType).Raw()
 	switch {
 	case apierrors.IsForbidden(err):
 		return nil, err
@@ -84,7 +92,7 @@ func (c *Client) scrape(ctx context.Context, pod component) (*reading, error) {
 	case err != nil:
 		return nil, errSilent
 	}
-	r, err := parseReading(text)
+	r, err := parseReading(data, expfmt.ResponseFormat(http.Header{"Content-Type": {contentType}}))
 	if err != nil {
 		return nil, fmt.Errorf("gives unreadable metrics (%w)", err)
 	}
@@ -109,24 +117,24 @@ func (c *Client) renewToken(ctx context.Context, pods []component) error {
 }
 
 // askAgents has an answer for each of the nodes, unless it fails.
-func (c *Client) askAgents(ctx context.Context, components []component, nodes []string) (map[string]answer, error) {
-	agents, byNode := agentsByNode(components), make(map[string]answer, len(nodes))
+func (c *Client) askAgents(ctx context.Context, components []component, nodes, metrics []string) (map[string]answer, error) {
+	agents, found := agentsByNode(components), make(map[string]answer, len(nodes))
 	var asked []component
 	for _, node := range nodes {
 		if agent, ok := agents[node]; ok {
 			asked = append(asked, agent)
 		} else {
-			byNode[node] = answer{err: fmt.Errorf("has no pod in %s", c.SystemNamespace)}
+			found[node] = answer{err: fmt.Errorf("has no pod in %s", c.SystemNamespace)}
 		}
 	}
-	answers, err := c.scrapeAll(ctx, asked)
+	answers, err := c.scrapeAll(ctx, asked, metrics)
 	if err != nil {
 		return nil, err
 	}
 	for i, agent := range asked {
-		byNode[agent.node] = answers[i]
+		found[agent.node] = answers[i]
 	}
-	return byNode, nil
+	return found, nil
 }
 
 // whyUnread completes "Use is unknown: ...", for an error in finding or asking gpushare's pods.

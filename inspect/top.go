@@ -3,14 +3,13 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"gpushare.io/gpushare/scheduler/book"
 )
@@ -19,7 +18,8 @@ import (
 type TopOptions struct {
 	// Namespace keeps only its pods, and the cards that they are on.
 	Namespace string
-	Nodes     []string
+	// Nodes are names as people give them to kubectl.
+	Nodes []string
 	// Selector is a label selector for nodes.
 	Selector string
 	// Limit is the most nodes to show, and so the most agents to ask. Zero is no limit.
@@ -42,11 +42,15 @@ type scene struct {
 
 // Top reads what is booked from the API server, and what is used from the agents of the nodes that it shows.
 func (c *Client) Top(ctx context.Context, options TopOptions) (*Overview, error) {
+	options, err := options.withPlainNames()
+	if err != nil {
+		return nil, err
+	}
 	s, err := c.readScene(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	o := &Overview{Version: reportVersion, Time: c.now(), Namespace: s.namespace, Nodes: []Node{}}
+	o := &Overview{Version: reportVersion, Time: c.now(), Namespace: s.namespace, Nodes: []Node{}, Waiting: []Waiting{}}
 	if s.namespace != options.Namespace {
 		o.note("Only namespace %s is shown: you may not list pods in all. %s", s.namespace, askForRights)
 	}
@@ -61,36 +65,36 @@ func (c *Client) Top(ctx context.Context, options TopOptions) (*Overview, error)
 }
 
 func (c *Client) readScene(ctx context.Context, options TopOptions) (*scene, error) {
-	s, nodes, only := &scene{namespace: options.Namespace}, metav1.ListOptions{LabelSelector: options.Selector}, ""
-	if len(options.Nodes) == 1 {
-		only = options.Nodes[0]
-		nodes.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, only).String()
-	}
+	s := &scene{namespace: options.Namespace}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		if s.machines, err = c.machines(ctx, nodes); apierrors.IsForbidden(err) && options.Selector == "" {
+		if s.machines, err = c.machines(ctx, options.Selector, options.Nodes...); apierrors.IsForbidden(err) && options.Selector == "" {
 			s.blind = true
 			return nil
 		}
 		return err
 	})
 	group.Go(func() (err error) {
-		if s.pods, err = c.tenants(ctx, s.namespace, only); apierrors.IsForbidden(err) && s.namespace == "" {
+		if s.pods, err = c.tenants(ctx, s.namespace, options.Nodes...); apierrors.IsForbidden(err) && s.namespace == "" {
 			s.namespace = c.Namespace
-			s.pods, err = c.tenants(ctx, s.namespace, only)
+			s.pods, err = c.tenants(ctx, s.namespace, options.Nodes...)
 		}
 		return err
 	})
 	group.Go(func() error {
-		s.components, s.componentsErr = c.components(ctx, only)
+		s.components, s.componentsErr = c.components(ctx, options.Nodes...)
 		return nil
 	})
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	withLabels := ""
+	if options.Selector != "" {
+		withLabels = " with those labels"
+	}
 	for _, name := range options.Nodes {
 		if !s.blind && !slices.ContainsFunc(s.machines, func(m machine) bool { return m.Name == name && m.known }) {
-			return nil, fmt.Errorf("no node %.253q has GPUs from gpushare", name)
+			return nil, fmt.Errorf("no node %.253q%s has GPUs from gpushare", name, withLabels)
 		}
 	}
 	return s, nil
@@ -117,14 +121,18 @@ func (c *Client) measure(ctx context.Context, o *Overview, s *scene) {
 	var answers map[string]answer
 	err := s.componentsErr
 	if err == nil {
-		answers, err = c.askAgents(ctx, s.components, names)
+		answers, err = c.askAgents(ctx, s.components, names, topMetrics(s.blind))
 	}
 	if err != nil && len(names) > 0 {
 		o.note("Use is unknown: %s", c.whyUnread(err))
 	}
+	silent := 0
 	for i := range o.Nodes {
 		node := &o.Nodes[i]
 		answer := answers[node.Name]
+		if errors.Is(answer.err, errSilent) {
+			silent++
+		}
 		if answer.err != nil {
 			node.Problems = append(node.Problems, "use is unknown: its agent "+answer.err.Error())
 		}
@@ -132,4 +140,19 @@ func (c *Client) measure(ctx context.Context, o *Overview, s *scene) {
 			node.GPUs[j].measure(answer.reading)
 		}
 	}
+	if silent > 0 && silent == len(names) {
+		o.note("No agent answers. A firewall may keep the API server from their pods: `gpushare doctor` names the port.")
+	}
+}
+
+// topMetrics are no more than it needs: on a large cluster, reading them is most of its work.
+func topMetrics(blind bool) []string {
+	metrics := []string{
+		ofCard + memoryUsed, ofCard + computeRatio, metricShares, metricBooked,
+		ofContainer + memoryUsed, ofContainer + computeRatio, metricDenied,
+	}
+	if blind {
+		return append(metrics, metricInfo, metricUsable)
+	}
+	return metrics
 }

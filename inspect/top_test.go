@@ -2,6 +2,8 @@ package inspect
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,9 +74,84 @@ func TestSilentAgentsCostOnlyTheirFigures(t *testing.T) {
 	if len(overview.Nodes) != len(c.nodes) {
 		t.Errorf("Got %d nodes of %d", len(overview.Nodes), len(c.nodes))
 	}
+	if !strings.Contains(fmt.Sprint(overview.Notes), "firewall") {
+		t.Errorf("The notes give no cause: %q", overview.Notes)
+	}
 	for _, node := range overview.Nodes {
 		if gpu := node.GPUs[0]; gpu.Used != nil || gpu.Booked == nil || fmt.Sprint(node.Problems) != "[use is unknown: its agent does not answer]" {
 			t.Fatalf("Got %+v", node)
+		}
+	}
+}
+
+func TestAnUnreachablePoolDoesNotHideTheRest(t *testing.T) {
+	const pool, others = 3 * maxScrapes, maxScrapes
+	c := &cluster{metrics: map[string]string{}}
+	for i := range pool + others {
+		name := fmt.Sprintf("%03d", i)
+		c.nodes, c.pods = append(c.nodes, objecttest.Node(name, 1).Object()), append(c.pods, agentOn(name))
+		if i >= pool {
+			c.metrics["agent-"+name] = ""
+		}
+	}
+	client := c.client(t)
+	client.patience = time.Second
+	overview, err := client.Top(t.Context(), TopOptions{})
+	must(t, err)
+	// A busy machine may lose some to the short patience.
+	if !slices.ContainsFunc(overview.Nodes[pool:], func(node Node) bool { return len(node.Problems) == 0 }) {
+		t.Error("No agent past the pool was heard")
+	}
+}
+
+func TestTopReadsNodesAsKubectlDoes(t *testing.T) {
+	for args, want := range map[string]string{
+		"node/b":        "1 pods on [b]",
+		"nodes B":       "1 pods on [b]",
+		"b b":           "1 pods on [b]",
+		"b,a":           "3 pods on [a b]",
+		"node/a node/b": "3 pods on [a b]",
+		"nodes":         "3 pods on [a b]",
+		"pods":          "3 pods on [a b]",
+		",":             "a node's name is empty",
+		"pod trainer":   "\"pod\" cannot be a node: give names of nodes, or for one pod run `gpushare explain`",
+		"ml/trainer":    "\"ml/trainer\" cannot be a node: give names of nodes, or for one pod run `gpushare explain`",
+	} {
+		overview, err := busyCluster().client(t).Top(t.Context(), TopOptions{Nodes: strings.Fields(args)})
+		got := fmt.Sprint(err)
+		if err == nil {
+			var names []string
+			for _, node := range overview.Nodes {
+				names = append(names, node.Name)
+			}
+			got = fmt.Sprint(overview.Totals.Pods, " pods on ", names)
+		}
+		if got != want {
+			t.Errorf("top %s: got %s, want %s", args, got, want)
+		}
+	}
+}
+
+func TestTopCutsANameOnlyToFitATerminal(t *testing.T) {
+	overview, err := busyCluster().client(t).Top(t.Context(), TopOptions{})
+	must(t, err)
+	for width, whole := range map[int]bool{0: true, 80: false, 100: true} {
+		var out strings.Builder
+		must(t, WriteText(&out, overview, width))
+		if strings.Contains(out.String(), "web/inference-server-5d8f7c9b64-x2x9k") != whole {
+			t.Errorf("At width %d:\n%s", width, &out)
+		}
+	}
+}
+
+func TestTopsJSONHasListsThatAreEmptyAndNotAbsent(t *testing.T) {
+	overview, err := busyCluster().client(t).Top(t.Context(), TopOptions{Nodes: []string{"a"}})
+	must(t, err)
+	var out strings.Builder
+	must(t, WriteJSON(&out, overview))
+	for _, list := range []string{`"containers": []`, `"waiting": []`} {
+		if !strings.Contains(out.String(), list) {
+			t.Errorf("No %s in:\n%s", list, &out)
 		}
 	}
 }

@@ -14,16 +14,18 @@ const (
 	maxDetailedNodes = 8
 	maxWaitingShown  = 5
 	// gaugeWidth is a bar and its figures.
-	gaugeWidth = barWidth + 1 + len("1600/1600")
+	gaugeWidth  = barWidth + 1 + len("1600/1600")
+	gaugesWidth = 2 * (2 + gaugeWidth)
 )
 
 func (o *Overview) layOut(p *page) {
 	p.wrap("", o.headline())
 	if len(o.Nodes) > 0 {
 		p.line("")
-		p.columns("NODE, GPU, POD", "SHARES USED/BOOKED", "GiB USED/BOOKED")
+		t := table{p, min(max(o.longestName(), minWidth-gaugesWidth), p.room-gaugesWidth)}
+		t.columns("NODE, GPU, POD", "SHARES USED/BOOKED", "GiB USED/BOOKED")
 		for _, node := range o.Nodes {
-			o.layOutNode(p, node)
+			o.layOutNode(t, node)
 		}
 		p.line("")
 		p.line(fmt.Sprintf("%s used  %s booked  %s used beyond the booking  %s free", markUsed, markIdle, markBorrowed, markFree))
@@ -49,7 +51,7 @@ func (o *Overview) headline() string {
 	return fmt.Sprintf("%s on %s: %d of %d shares booked", count(t.Pods, "pod"), where, t.Booked.Shares, t.Capacity.Shares)
 }
 
-func (o *Overview) layOutNode(p *page, node Node) {
+func (o *Overview) layOutNode(p table, node Node) {
 	if o.Namespace != "" || len(node.GPUs) == 0 {
 		p.line(node.Name) // A sum over some of its cards would mislead.
 	} else {
@@ -73,7 +75,7 @@ func (o *Overview) layOutNode(p *page, node Node) {
 		}
 		p.row(name, gpu.Used, gpu.Booked, whole, markFree)
 		for _, c := range gpu.Containers {
-			p.row("    "+o.nameOf(c), c.Used, &c.Booked, whole, " ")
+			p.row(o.nameOf(c), c.Used, &c.Booked, whole, " ")
 			if c.Denied > 0 {
 				p.line("      ! refused memory " + count(c.Denied, "time"))
 			}
@@ -89,7 +91,23 @@ func (o *Overview) nameOf(c Container) string {
 	if !c.alone {
 		name += " (" + c.Name + ")"
 	}
-	return name
+	return "    " + name
+}
+
+func (o *Overview) longestName() (longest int) {
+	for _, node := range o.Nodes {
+		longest = max(longest, len(node.Name))
+		if o.brief {
+			continue
+		}
+		for _, gpu := range node.GPUs {
+			longest = max(longest, len("  "+gpu.shortName()))
+			for _, c := range gpu.Containers {
+				longest = max(longest, len(o.nameOf(c)))
+			}
+		}
+	}
+	return longest
 }
 
 func (c Card) shortName() string {
@@ -107,7 +125,13 @@ func sumIfKnown(a, b *Amount) *Amount {
 	return new(a.plus(*b))
 }
 
-func (p *page) row(name string, used, booked *Amount, whole Amount, rest string) {
+// table is a page with a column of names, and two of gauges.
+type table struct {
+	*page
+	nameWidth int
+}
+
+func (p table) row(name string, used, booked *Amount, whole Amount, rest string) {
 	if booked == nil {
 		rest = " " // Nobody knows what is free.
 	}
@@ -124,9 +148,8 @@ func (p *page) row(name string, used, booked *Amount, whole Amount, rest string)
 		gauge(bar(u.Memory, b.Memory, whole.Memory, rest), known(used != nil, gibibytes(u.Memory)), known(booked != nil && whole.Memory+b.Memory > 0, gibibytes(b.Memory))))
 }
 
-func (p *page) columns(name, compute, memory string) {
-	width := p.width - 2*(2+gaugeWidth)
-	p.line(fmt.Sprintf("%-*s  %-*s  %s", width, shorten(name, width), gaugeWidth, compute, memory))
+func (p table) columns(name, compute, memory string) {
+	p.line(fmt.Sprintf("%-*s  %-*s  %s", p.nameWidth, shorten(name, p.nameWidth), gaugeWidth, compute, memory))
 }
 
 func (o *Overview) layOutWaiting(p *page) {

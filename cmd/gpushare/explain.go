@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"gpushare.io/gpushare/inspect"
@@ -12,10 +14,10 @@ func newExplainCommand() *cobra.Command {
 		Short: "Say why a pod waits, or what it has, what it was denied and what it should ask for",
 		Example: `  gpushare explain trainer-0 -n research
   gpushare explain research/trainer-0 -o json`,
-		Args: cobra.ExactArgs(1),
+		Args: cobra.RangeArgs(1, 2),
 	}
 	addInspectFlags(command, func(client *inspect.Client, screen inspect.Screen, args []string) error {
-		explanation, err := client.Explain(command.Context(), args[0])
+		explanation, err := client.Explain(command.Context(), strings.Join(args, "/")) // kubectl also takes "pod NAME".
 		if err != nil {
 			return err
 		}

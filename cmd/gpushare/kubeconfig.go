@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -26,4 +28,10 @@ func (k *kubeconfig) loader() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(k.rules, &k.overrides)
 }
 
-func (k *kubeconfig) restConfig() (*rest.Config, error) { return k.loader().ClientConfig() }
+func (k *kubeconfig) restConfig() (*rest.Config, error) {
+	config, err := k.loader().ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured: set KUBECONFIG, give --kubeconfig, or choose one with --context")
+	}
+	return config, err
+}
