@@ -3,9 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
-	"math"
 	"os"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -52,22 +50,5 @@ func (f progressFlags) show(out io.Writer, log io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("--metric: %.64q %w", f.metric, err)
 	}
-	var last float64
-	err = progress.ReadAll(log, metric.Name, func(value float64) {
-		if last = value; !f.last {
-			fmt.Fprintln(out, formatValue(value))
-		}
-	})
-	if err == nil && f.last {
-		fmt.Fprintln(out, formatValue(last))
-	}
-	return err
-}
-
-// formatValue uses an exponent only where the digits would be too many to read.
-func formatValue(value float64) string {
-	if size := math.Abs(value); size != 0 && (size < 1e-9 || size >= 1e15) {
-		return strconv.FormatFloat(value, 'e', -1, 64)
-	}
-	return strconv.FormatFloat(value, 'f', -1, 64)
+	return progress.Print(out, log, metric.Name, f.last)
 }
