@@ -17,7 +17,9 @@ import (
 
 const (
 	requestTimeout = 10 * time.Second
-	maxScrapes     = 8
+	// idleTimeout outlasts the usual time between scrapes. Without one, a peer that vanished would hold its connection.
+	idleTimeout = 2 * time.Minute
+	maxScrapes  = 8
 )
 
 // Server serves /metrics and the probes.
@@ -42,7 +44,7 @@ func Listen(ctx context.Context, address string, metrics prometheus.Gatherer, gu
 			http.Error(w, "the GPU driver is not usable; the agent's log says why", http.StatusServiceUnavailable)
 		}
 	})
-	s.http = http.Server{Handler: routes, ReadHeaderTimeout: requestTimeout, WriteTimeout: requestTimeout}
+	s.http = http.Server{Handler: routes, ReadHeaderTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: idleTimeout}
 	go func() {
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			slog.Error("Metrics and probes are down", "error", err)
