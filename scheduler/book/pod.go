@@ -26,8 +26,10 @@ type Pod struct {
 	Priority   int32
 	Needs      placement.Pod
 	Extended   Extended
-	Gang       api.Gang
-	Scheduler  string
+	// Exclusive names what no other pod on its node can have, such as a host port.
+	Exclusive []string
+	Gang      api.Gang
+	Scheduler string
 	// Service pods belong to a controller that keeps them running for ever.
 	Service bool
 
@@ -69,6 +71,7 @@ func PodOf(object *corev1.Pod) *Pod {
 		Ended:     api.Ended(object),
 		Protected: api.DoNotDisrupt(object),
 		IP:        object.Status.PodIP,
+		Exclusive: exclusiveOf(object),
 	}
 	requests := resource.PodRequests(object, resource.PodResourcesOptions{UseStatusResources: true})
 	pod.Needs.Host, pod.Extended = hostOf(requests), extendedOf(requests)

@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/book"
 	"gpushare.io/gpushare/scheduler/evict"
 	"gpushare.io/gpushare/scheduler/preempt"
@@ -96,7 +93,7 @@ func (e *Extender) evict(ctx context.Context, w *waiter, plan preempt.Plan) {
 // planOn chooses victims for the cards, CPU and memory. For all else it takes kube-scheduler's word.
 func (e *Extender) planOn(w *waiter, name string) (preempt.Plan, error) {
 	node := e.Book.Node(name)
-	if needsMoreThanRoom(&w.pod.Object.Spec) && len(w.contested[name]) > 0 {
+	if len(w.contested[name]) > 0 && needsMoreThanRoom(w.pod) {
 		return preempt.On(e.Book, node, w.pod, w.contested[name])
 	}
 	plan, err := preempt.On(e.Book, node, w.pod, nil)
@@ -109,22 +106,8 @@ func (e *Extender) planOn(w *waiter, name string) (preempt.Plan, error) {
 	return preempt.On(e.Book, node, w.pod, w.contested[name])
 }
 
-// needsMoreThanRoom reports whether other pods can stand in this one's way by something that the book does not count.
-func needsMoreThanRoom(spec *corev1.PodSpec) bool {
-	for container := range api.Containers(spec) {
-		if slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 }) {
-			return true
-		}
-		for name := range container.Resources.Limits {
-			if name != api.ResourceShare && name != api.ResourceMemory && strings.Contains(string(name), "/") {
-				return true
-			}
-		}
-	}
-	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
-		return true
-	}
-	return slices.ContainsFunc(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
-		return c.WhenUnsatisfiable == corev1.DoNotSchedule
-	})
+// needsMoreThanRoom reports whether other pods can stand in this one's way by something that a plan does not count.
+func needsMoreThanRoom(pod *book.Pod) bool {
+	rules := pod.Rules()
+	return len(pod.Extended) > 0 || len(pod.Exclusive) > 0 || len(rules.AntiAffinity) > 0 || len(rules.Spread) > 0
 }

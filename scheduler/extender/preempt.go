@@ -35,7 +35,7 @@ func (e *Extender) Preempt(args *extenderv1.ExtenderPreemptionArgs) *extenderv1.
 		}
 		e.Book.Locked(func() {
 			if e.awaitsGang(pod) {
-				e.Gangs.Heard(pod)
+				e.Gangs.Heard(pod, slices.Collect(maps.Keys(contested)))
 			} else {
 				e.await(pod).contested = contested
 			}

@@ -133,7 +133,7 @@ func (r *round) timeOut(g *gang, members []*book.Pod) {
 
 func (g *gang) shun(member types.UID, nodes ...string) {
 	if g.avoid == nil {
-		g.avoid = map[types.UID]sets.Set[string]{}
+		g.avoid = nodesByMember{}
 	}
 	g.avoid[member] = sets.New(nodes...).Union(g.avoid[member])
 }
@@ -142,6 +142,7 @@ func (g *gang) shun(member types.UID, nodes ...string) {
 func (q *Queue) fail(g *gang, cause error) {
 	if g.attempt.evicted {
 		q.pause(g, lastPause)
+		g.allowed = nil
 	} else {
 		q.pause(g, 4*g.pause)
 	}

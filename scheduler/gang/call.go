@@ -31,7 +31,7 @@ func (r *round) ungate(g *gang, pods []*book.Pod) {
 // callSpares lets in the members beyond the minimum, which are placed one by one like any pod.
 func (r *round) callSpares(g *gang) {
 	if g.bound == g.placed {
-		g.pause, g.failure, g.avoid = 0, nil, nil
+		g.pause, g.failure, g.avoid, g.allowed = 0, nil, nil, nil
 	}
 	for _, pod := range g.pending {
 		if g.calledAt[pod.UID].IsZero() {

@@ -70,7 +70,7 @@ func (r *round) stake(g *gang) {
 			cost += unclaimed
 		}
 		return b.State == book.Bound && !b.Pod.Service && b.Pod.Needs.Gang != g.key, cost
-	})
+	}, nil)
 	if places != nil || r.claimant == g {
 		r.dropClaim()
 	}

@@ -29,7 +29,7 @@ func (q *Queue) Confirm(pod *book.Pod, offered []string) (string, error) {
 	if g == nil {
 		return "", fmt.Errorf("gang %q is not in gpushare's book yet", pod.Gang.Name)
 	}
-	q.Heard(pod)
+	q.Heard(pod, offered)
 	hold := q.book.Booking(pod.UID)
 	if g.attempt == nil || g.attempt.deadline.IsZero() || g.attempt.seats[pod.UID] == nil || hold == nil {
 		delete(g.calledAt, pod.UID)
@@ -57,7 +57,7 @@ func (q *Queue) move(g *gang, hold *book.Booking, offered []string) (*book.Node,
 			rooms = append(rooms, newRoom(node, g.key, freeing(func(b *book.Booking) bool { return b == hold })))
 		}
 	}
-	if places := plan(rooms, []*book.Pod{hold.Pod}, nil); len(places) == 1 {
+	if places := plan(rooms, []*book.Pod{hold.Pod}, bounds{}); len(places) == 1 {
 		return places[0].room.node, places[0].cards
 	}
 	return nil, nil

@@ -17,8 +17,12 @@
 // free is left for up to 1 s to a waiting lone pod that is at least as important.
 //
 // One gang at a time claims places that other pods still have. It does not wait for pods of a Deployment, StatefulSet or
-// DaemonSet to end, and a gang that could never fit claims nothing. A plan sees cards, CPU, memory, extended resources,
-// selectors and taints. A new leader rolls back a gang that its predecessor left half bound.
+// DaemonSet to end, and a gang that could never fit claims nothing. A new leader rolls back a gang that its predecessor
+// left half bound.
+//
+// A plan sees cards, CPU, memory, extended resources, host ports, selectors, taints, and an anti-affinity that keeps
+// alike pods on different nodes. Before a gang evicts, its members with volumes, device claims, required pod affinity or
+// hard spread constraints lose their gates, and are planned only on nodes that kube-scheduler then names for them.
 //
 // `go test ./scheduler/gang -run Seeded` plays seeded schedules of interleaved gangs, with refused and lost binds,
 // deleted members, refused evictions, a late watch and changes of leader. It fails on a deadlock, a lasting partial

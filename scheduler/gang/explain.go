@@ -84,7 +84,7 @@ func (q *Queue) reason(g *gang) string {
 func (q *Queue) shortage(g *gang) string {
 	members := g.smallest()
 	rooms := q.rooms(g, members, q.present(g))
-	need, free, kinds := gpus(members), 0, kindsOf(members, nil)
+	need, free, kinds := gpus(members), 0, kindsOf(members, bounds{})
 	for _, room := range rooms {
 		most := 0
 		for _, k := range kinds {
@@ -99,7 +99,7 @@ func (q *Queue) shortage(g *gang) string {
 		text += " enough (members never share one)"
 	}
 	if free >= need {
-		placed := len(plan(rooms, members, nil))
+		placed := len(plan(rooms, members, bounds{}))
 		if placed == len(members) {
 			return "fits, and waits for its turn"
 		}

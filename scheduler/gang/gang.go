@@ -24,11 +24,13 @@ type gang struct {
 	pause             time.Duration
 	failure           error
 	// avoid has, by member, the nodes that kube-scheduler would not give it.
-	avoid    map[types.UID]sets.Set[string]
+	avoid    nodesByMember
 	calledAt map[types.UID]time.Time
 	// absent has the members that kube-scheduler did not bring to an attempt, and has not asked about since.
 	absent sets.Set[types.UID]
-	claim  claim
+	// allowed has, by [book.Rules.Key], the nodes that kube-scheduler would give a member with those rules.
+	allowed map[string]sets.Set[string]
+	claim   claim
 
 	// succeeded has the members that ended well while others ran. They are not missed.
 	succeeded sets.Set[types.UID]

@@ -14,10 +14,18 @@ import (
 	"gpushare.io/gpushare/scheduler/placement"
 )
 
+type nodesByMember map[types.UID]sets.Set[string]
+
+// bounds narrow the nodes of some members, by what kube-scheduler has said of them.
+type bounds struct {
+	avoid, only nodesByMember
+}
+
 // kind is members that are alike in all that placing them depends on.
 type kind struct {
-	pods  []*book.Pod
-	avoid sets.Set[string]
+	pods []*book.Pod
+	// only is nil if any node may do.
+	avoid, only sets.Set[string]
 	// rooms are those that admit them and have a slot, and slots how many they have together.
 	rooms []*room
 	slots int
@@ -25,12 +33,15 @@ type kind struct {
 	accepts map[string]bool
 }
 
-func kindsOf(members []*book.Pod, avoid map[types.UID]sets.Set[string]) []*kind {
+func kindsOf(members []*book.Pod, within bounds) []*kind {
 	var kinds []*kind
 	for _, pod := range members {
-		i := slices.IndexFunc(kinds, func(k *kind) bool { return alike(k.pods[0], pod) && k.avoid.Equal(avoid[pod.UID]) })
+		avoid, only := within.avoid[pod.UID], within.only[pod.UID]
+		i := slices.IndexFunc(kinds, func(k *kind) bool {
+			return alike(k.pods[0], pod) && k.avoid.Equal(avoid) && k.only.Equal(only) && (k.only == nil) == (only == nil)
+		})
 		if i < 0 {
-			i, kinds = len(kinds), append(kinds, &kind{avoid: avoid[pod.UID], accepts: map[string]bool{}})
+			i, kinds = len(kinds), append(kinds, &kind{avoid: avoid, only: only, accepts: map[string]bool{}})
 		}
 		kinds[i].pods = append(kinds[i].pods, pod)
 	}
@@ -39,14 +50,15 @@ func kindsOf(members []*book.Pod, avoid map[types.UID]sets.Set[string]) []*kind 
 
 func alike(a, b *book.Pod) bool {
 	x, y := &a.Object.Spec, &b.Object.Spec
-	return a.Needs.Host == b.Needs.Host && maps.Equal(a.Extended, b.Extended) && maps.Equal(x.NodeSelector, y.NodeSelector) &&
-		reflect.DeepEqual(a.Needs.Request, b.Needs.Request) && reflect.DeepEqual(x.Affinity, y.Affinity) && reflect.DeepEqual(x.Tolerations, y.Tolerations)
+	return a.Needs.Host == b.Needs.Host && maps.Equal(a.Extended, b.Extended) && slices.Equal(a.Exclusive, b.Exclusive) &&
+		maps.Equal(x.NodeSelector, y.NodeSelector) && reflect.DeepEqual(a.Needs.Request, b.Needs.Request) &&
+		reflect.DeepEqual(x.Affinity, y.Affinity) && reflect.DeepEqual(x.Tolerations, y.Tolerations)
 }
 
 // plan puts the members in the rooms at the least cost, and then on the fewest nodes. It returns the places that it found,
 // which are fewer than the members if the gang does not fit.
-func plan(rooms []*room, members []*book.Pod, avoid map[types.UID]sets.Set[string]) []place {
-	kinds := kindsOf(members, avoid)
+func plan(rooms []*room, members []*book.Pod, within bounds) []place {
+	kinds := kindsOf(members, within)
 	for _, k := range kinds {
 		k.survey(rooms, len(members))
 	}
@@ -81,7 +93,7 @@ func (k *kind) suits(node *book.Node) bool {
 func (k *kind) survey(rooms []*room, most int) {
 	pod := k.pods[0]
 	for _, r := range rooms {
-		if r.node.Closed(pod) != nil || k.avoid.Has(r.node.Name()) {
+		if name := r.node.Name(); r.node.Closed(pod) != nil || k.avoid.Has(name) || (k.only != nil && !k.only.Has(name)) {
 			continue
 		}
 		if slots := len(r.slots(pod, most)); slots > 0 && r.node.Admits(pod) {

@@ -3,7 +3,6 @@ package gang
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -14,7 +13,7 @@ import (
 // sunkCost is far below the harm of evicting any pod.
 const sunkCost = 1e-3
 
-// makeRoom plans the gang on the places of pods that are leaving, and then of ever more important ones that it may evict.
+// makeRoom plans the gang on the places of pods that are leaving, and then of those that it may evict.
 // It returns nothing unless the whole gang will fit.
 func (r *round) makeRoom(g *gang) (places []place, victims []*book.Pod) {
 	members := g.pending[:g.missing()]
@@ -22,19 +21,30 @@ func (r *round) makeRoom(g *gang) (places []place, victims []*book.Pod) {
 	if !preempts && g.lastDeadline.IsZero() {
 		return nil, nil
 	}
-	harm := map[*book.Booking]float64{}
-	if preempts {
-		harm = r.evictable(g)
+	if places = r.planAll(g, members, r.without(g, nil, 0), nil); places != nil || !preempts {
+		return places, nil
 	}
-	ceilings := sets.Set[int32]{}
+	if places, victims = r.preempt(g, members, nil); places == nil {
+		return nil, nil
+	}
+	// Asking costs kube-scheduler an attempt for each member, so it is left until there is a plan.
+	if only := r.askForNodes(g, members); len(only) > 0 {
+		return r.preempt(g, members, only)
+	}
+	return places, victims
+}
+
+// preempt plans on the places of ever more important pods.
+func (r *round) preempt(g *gang, members []*book.Pod, only nodesByMember) ([]place, []*book.Pod) {
+	harm, ceilings := r.evictable(g), sets.Set[int32]{}
 	for booking := range harm {
 		ceilings.Insert(booking.Pod.Priority)
 	}
-	if places = r.planAll(g, members, r.without(g, nil, 0)); places != nil {
-		return places, nil
-	}
 	for levels := sets.List(ceilings); len(levels) > 0; {
-		if places, victims = r.planEvictions(g, members, harm, levels[0]); places == nil {
+		places, victims := r.planEvictions(harm, func(harm harms) []place {
+			return r.planAll(g, members, r.without(g, harm, levels[0]), only)
+		})
+		if places == nil {
 			levels = levels[1:]
 			continue
 		}
@@ -48,7 +58,7 @@ func (r *round) makeRoom(g *gang) (places []place, victims []*book.Pod) {
 }
 
 // without is the outlook once the pods that are leaving have left, and at a cost those with a harm and at most that priority.
-func (r *round) without(g *gang, harm map[*book.Booking]float64, ceiling int32) outlook {
+func (r *round) without(g *gang, harm harms, ceiling int32) outlook {
 	present := r.present(g)
 	return func(b *book.Booking) (bool, float64) {
 		if free, _ := present(b); free || b.Leaving(r.now) {
@@ -60,8 +70,8 @@ func (r *round) without(g *gang, harm map[*book.Booking]float64, ceiling int32) 
 
 // planEvictions plans twice. A victim frees all its cards, and a gang all its members', so once the first plan
 // has chosen some, the second uses up their room before anyone else's, the most harmful victim's first.
-func (r *round) planEvictions(g *gang, members []*book.Pod, harm map[*book.Booking]float64, ceiling int32) ([]place, []*book.Pod) {
-	places := r.planAll(g, members, r.without(g, harm, ceiling))
+func (r *round) planEvictions(harm harms, plan func(harms) []place) ([]place, []*book.Pod) {
+	places := plan(harm)
 	victims := r.victimsOf(places, harm)
 	if len(victims) < 2 {
 		return places, victims
@@ -71,7 +81,7 @@ func (r *round) planEvictions(g *gang, members []*book.Pod, harm map[*book.Booki
 		booking := r.book.Booking(victim.UID)
 		sunk[booking] = sunkCost / harm[booking]
 	}
-	if again := r.planAll(g, members, r.without(g, sunk, ceiling)); again != nil {
+	if again := plan(sunk); again != nil {
 		if fewer := r.victimsOf(again, harm); len(fewer) < len(victims) {
 			return again, fewer
 		}
@@ -82,14 +92,4 @@ func (r *round) planEvictions(g *gang, members []*book.Pod, harm map[*book.Booki
 func (q *Queue) mayPreempt(g *gang) bool {
 	return q.options.Preempt && q.book.HasBelow(g.priority) &&
 		!slices.ContainsFunc(g.pending, func(pod *book.Pod) bool { return !pod.MayPreempt() || g.absent.Has(pod.UID) })
-}
-
-// Heard records that kube-scheduler has a node for the member, or would have if pods were evicted.
-// A gang with a member that it has none for, as for want of a volume, would otherwise evict in vain after every pause.
-func (q *Queue) Heard(member *book.Pod) {
-	if g := q.gangs[member.Needs.Gang]; g != nil && g.absent.Has(member.UID) {
-		if g.absent.Delete(member.UID); len(g.absent) == 0 {
-			g.reviewAt = time.Time{}
-		}
-	}
 }

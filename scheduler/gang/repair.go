@@ -32,7 +32,9 @@ func (q *Queue) vacated(booking *book.Booking) {
 	if !pod.UsesGPU() || pod.Scheduler != q.options.Scheduler || booking.Evicted {
 		return
 	}
-	vacancy := &book.Pod{UID: "vacancy-of-" + pod.UID, Namespace: pod.Namespace, Name: pod.Name, Priority: pod.Priority, Needs: pod.Needs, Extended: pod.Extended}
+	vacancy := &book.Pod{
+		UID: "vacancy-of-" + pod.UID, Namespace: pod.Namespace, Name: pod.Name, Priority: pod.Priority, Needs: pod.Needs, Extended: pod.Extended, Exclusive: pod.Exclusive,
+	}
 	vacancy.Needs.Gang = ""
 	if q.book.Hold(vacancy, book.Promised, booking.Node, booking.Cards, holdLifetime) == nil && !slices.Contains(g.vacancies, vacancy.UID) {
 		g.vacancies = append(g.vacancies, vacancy.UID)

@@ -25,6 +25,8 @@ type room struct {
 	node     *book.Node
 	stock    *placement.Stock
 	extended book.Extended
+	// exclusive has the [book.Pod.Exclusive] names of every pod here.
+	exclusive []string
 
 	// taken marks the cards that have a member of the gang, and home a node that has one or is meant to.
 	taken []bool
@@ -55,7 +57,7 @@ func newRoom(node *book.Node, gang string, view outlook) *room {
 	r := &room{node: node, stock: node.Clone(), extended: maps.Clone(spec.Extended)}
 	r.taken, r.tenancy = make([]bool, len(node.Cards())), make([]tenancy, len(node.Cards()))
 	for booking := range node.Bookings() {
-		r.addExtended(booking.Pod, -1)
+		r.bookExtras(booking.Pod)
 		switch available, cost := view(booking); {
 		case available:
 			choice := r.release(booking.Pod, booking.Cards)
@@ -82,7 +84,7 @@ func (r *room) addTenant(booking *book.Booking, choice fit.Choice, cost float64)
 func (r *room) book(pod *book.Pod, cards api.Placement) fit.Choice {
 	choice := r.stock.Resolve(&pod.Needs, cards)
 	r.stock.Add(&pod.Needs, choice)
-	r.addExtended(pod, -1)
+	r.bookExtras(pod)
 	return choice
 }
 
@@ -90,7 +92,16 @@ func (r *room) release(pod *book.Pod, cards api.Placement) fit.Choice {
 	choice := r.stock.Resolve(&pod.Needs, cards)
 	r.stock.Remove(&pod.Needs, choice)
 	r.addExtended(pod, 1)
+	for _, name := range pod.Exclusive {
+		i := slices.Index(r.exclusive, name)
+		r.exclusive = slices.Delete(r.exclusive, i, i+1)
+	}
 	return choice
+}
+
+func (r *room) bookExtras(pod *book.Pod) {
+	r.addExtended(pod, -1)
+	r.exclusive = append(r.exclusive, pod.Exclusive...)
 }
 
 func (r *room) addExtended(pod *book.Pod, times int64) {
@@ -120,6 +131,11 @@ func (r *room) hosts(pod *book.Pod, aside placement.Host, most int) int {
 	limit(free.Memory, pod.Needs.Memory)
 	for name, amount := range pod.Extended {
 		limit(r.extended[name], amount)
+	}
+	for _, name := range pod.Exclusive {
+		if most = min(most, 1); slices.Contains(r.exclusive, name) {
+			return 0
+		}
 	}
 	return most
 }

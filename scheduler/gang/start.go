@@ -22,7 +22,7 @@ func (r *round) tryStart(g *gang) bool {
 		if !r.mayFit(g, members) {
 			continue
 		}
-		if places := r.planAll(g, members, r.present(g)); places != nil {
+		if places := r.planAll(g, members, r.present(g), nil); places != nil {
 			r.begin(g, places, nil)
 			return true
 		}
@@ -60,7 +60,7 @@ func (q *Queue) present(g *gang) outlook {
 // rooms copies the nodes that could ever take a member, in a fixed order, so that the same cluster gives the same plan.
 func (q *Queue) rooms(g *gang, members []*book.Pod, view outlook) []*room {
 	var rooms []*room
-	kinds := kindsOf(members, nil)
+	kinds := kindsOf(members, bounds{})
 	for node := range q.book.Nodes() {
 		if slices.ContainsFunc(kinds, func(k *kind) bool { return k.suits(node) }) {
 			rooms = append(rooms, newRoom(node, g.key, view))
@@ -71,15 +71,15 @@ func (q *Queue) rooms(g *gang, members []*book.Pod, view outlook) []*room {
 }
 
 // planAll returns a place for every member, or nil. It avoids the nodes that kube-scheduler refused, if it can.
-func (r *round) planAll(g *gang, members []*book.Pod, view outlook) []place {
+func (r *round) planAll(g *gang, members []*book.Pod, view outlook, only nodesByMember) []place {
 	rooms := func() []*room {
 		return slices.DeleteFunc(r.rooms(g, members, view), func(room *room) bool { return r.contested(g, room.node) })
 	}
-	if places := plan(rooms(), members, g.avoid); len(places) == len(members) {
+	if places := plan(rooms(), members, bounds{g.avoid, only}); len(places) == len(members) {
 		return places
 	}
 	if g.avoid != nil {
-		if places := plan(rooms(), members, nil); len(places) == len(members) {
+		if places := plan(rooms(), members, bounds{only: only}); len(places) == len(members) {
 			g.avoid = nil
 			return places
 		}

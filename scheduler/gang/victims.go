@@ -10,9 +10,12 @@ import (
 	"gpushare.io/gpushare/scheduler/preempt"
 )
 
-// evictable returns the harm of evicting each pod that the gang may evict: the pods that would end, and a little more for an older one.
-func (r *round) evictable(g *gang) map[*book.Booking]float64 {
-	harm, seen := map[*book.Booking]float64{}, sets.New(g.key)
+// harms has the cost of evicting each booking: the pods that would end, and a little more for an older one.
+type harms map[*book.Booking]float64
+
+// evictable returns the pods that the gang may evict.
+func (r *round) evictable(g *gang) harms {
+	harm, seen := harms{}, sets.New(g.key)
 	for node := range r.book.Nodes() {
 		for booking := range node.Bookings() {
 			if key := booking.Pod.Needs.Gang; booking.Ending() || seen.Has(key) {
@@ -43,7 +46,7 @@ func (r *round) seniority(pod *book.Pod) float64 {
 
 // spare takes the pods that draw on the budget out of harm's way, but for as many of the victims as it allows.
 // Sparing only the other victims would have each new plan pick their siblings, until a whole Deployment had been tried.
-func (r *round) spare(budget *book.Budget, victims []*book.Pod, harm map[*book.Booking]float64) {
+func (r *round) spare(budget *book.Budget, victims []*book.Pod, harm harms) {
 	draws := func(pod *book.Pod) bool { return slices.Contains(r.book.Budgets(pod), budget) }
 	drawing := slices.DeleteFunc(victims, func(pod *book.Pod) bool { return !draws(pod) })
 	allowed := sets.New(drawing[:max(budget.Allowed, 0)]...)
@@ -57,7 +60,7 @@ func (r *round) spare(budget *book.Budget, victims []*book.Pod, harm map[*book.B
 }
 
 // victimsOf puts back, most important first, every pod or whole gang that the places leave room for, and returns the rest.
-func (r *round) victimsOf(places []place, harm map[*book.Booking]float64) []*book.Pod {
+func (r *round) victimsOf(places []place, harm harms) []*book.Pod {
 	roomOf := map[*book.Booking]*room{}
 	var tenants []*book.Booking
 	for _, p := range places {

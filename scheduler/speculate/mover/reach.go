@@ -124,12 +124,7 @@ func (c Controller) refusal(pod *book.Pod) error {
 // tiedToNode is true if the checkpoint may be on the node, or only kube-scheduler could judge another node.
 func tiedToNode(pod *book.Pod) bool {
 	spec := &pod.Object.Spec
-	for container := range api.Containers(spec) {
-		if slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 }) {
-			return true
-		}
-	}
-	return len(pod.Extended) > 0 || len(spec.ResourceClaims) > 0 || len(spec.TopologySpreadConstraints) > 0 ||
+	return len(pod.Extended) > 0 || len(pod.Exclusive) > 0 || len(spec.ResourceClaims) > 0 || len(spec.TopologySpreadConstraints) > 0 ||
 		(spec.Affinity != nil && (spec.Affinity.PodAffinity != nil || spec.Affinity.PodAntiAffinity != nil)) ||
 		slices.ContainsFunc(spec.Volumes, func(volume corev1.Volume) bool { return volume.HostPath != nil })
 }
