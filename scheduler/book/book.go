@@ -34,8 +34,9 @@ type Book struct {
 	gangs      map[string]map[types.UID]*Pod
 	observers  []Observer
 
-	freed        map[*Node]struct{}
-	budgetsEased bool
+	freed         map[*Node]struct{}
+	budgetsEased  bool
+	budgetChanges int
 }
 
 // New returns an empty book.
@@ -63,6 +64,9 @@ func (b *Book) Locked(step func()) {
 
 // Node returns the node of that name, or nil.
 func (b *Book) Node(name string) *Node { return b.nodes[name] }
+
+// Revision rises whenever the node, a booking on it or any disruption budget changes.
+func (b *Book) Revision(node *Node) int { return node.changes + b.budgetChanges }
 
 // Nodes yields every node, in no fixed order.
 func (b *Book) Nodes() iter.Seq[*Node] { return maps.Values(b.nodes) }

@@ -70,6 +70,7 @@ func (b *Booking) Without(try func()) {
 
 func (b *Booking) lay() {
 	b.Node.Add(&b.needs, b.Cards)
+	b.Node.changes++
 	if b.State == Promised {
 		b.Node.promised++
 	}
@@ -77,6 +78,7 @@ func (b *Booking) lay() {
 
 func (b *Booking) lift() {
 	b.Node.Remove(&b.needs)
+	b.Node.changes++
 	if b.State == Promised {
 		b.Node.promised--
 	}
@@ -132,4 +134,5 @@ func (b *Book) markFreed(node *Node) {
 		return
 	}
 	b.freed[node] = struct{}{}
+	node.changes++
 }

@@ -43,6 +43,7 @@ func (b *Book) SetBudget(budget *Budget) {
 		b.budgetsEased = true
 	}
 	b.budgets[budget.Namespace][budget.Name] = budget
+	b.budgetChanges++
 }
 
 // RemoveBudget records that a budget is gone.
@@ -51,6 +52,7 @@ func (b *Book) RemoveBudget(budget *Budget) {
 		delete(b.budgets, budget.Namespace)
 	}
 	b.budgetsEased = true
+	b.budgetChanges++
 }
 
 // ReplaceBudgets records that these are all the budgets there are.
@@ -60,4 +62,5 @@ func (b *Book) ReplaceBudgets(budgets []*Budget) {
 		b.SetBudget(budget)
 	}
 	b.budgetsEased = true
+	b.budgetChanges++
 }

@@ -28,6 +28,7 @@ func (b *Book) SetPod(pod *Pod) {
 		b.pending[pod.UID] = pod
 	case old != nil && old.State == Bound && reflect.DeepEqual(old.Pod.Cards, pod.Cards) && reflect.DeepEqual(old.needs, pod.Needs):
 		old.Pod = pod
+		old.Node.changes++
 	default:
 		delete(b.pending, pod.UID)
 		b.settle(pod)

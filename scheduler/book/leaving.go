@@ -28,6 +28,7 @@ func (b *Book) MarkEvicted(pods ...*Pod) {
 	for _, pod := range pods {
 		if booking := b.bookings[pod.UID]; booking != nil {
 			booking.Evicted = true
+			booking.Node.changes++
 		}
 	}
 }
@@ -37,6 +38,7 @@ func (b *Book) Spare(pods ...*Pod) {
 	for _, pod := range pods {
 		if booking := b.bookings[pod.UID]; booking != nil {
 			booking.Evicted, booking.sparedUntil = false, b.Now().Add(spareFor)
+			booking.Node.changes++
 		}
 	}
 }

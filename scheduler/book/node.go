@@ -56,6 +56,8 @@ type Node struct {
 	spec     NodeSpec
 	bookings []*Booking
 	freedAt  time.Time
+	// changes counts the changes to it and to its bookings.
+	changes int
 }
 
 // Bookings yields the node's pods and holds. The book must not change meanwhile.

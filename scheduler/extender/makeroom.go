@@ -13,9 +13,12 @@ import (
 	"gpushare.io/gpushare/scheduler/preempt"
 )
 
+// planner plans on a node for the cards, CPU and memory of one pod.
+type planner func(*book.Node) (preempt.Plan, error)
+
 // makeRoom finds the least harmful plan, promises its room to the pod, and evicts its victims.
-func (e *Extender) makeRoom(ctx context.Context, w *waiter, nodes []string) {
-	plan, err := e.bestPlan(w, nodes)
+func (e *Extender) makeRoom(ctx context.Context, w *waiter, nodes []string, memo *preempt.Memo) {
+	plan, err := e.bestPlan(w, nodes, memo.For(w.pod))
 	var newlyOverBudget bool
 	e.Book.Locked(func() {
 		if err == nil {
@@ -33,11 +36,11 @@ func (e *Extender) makeRoom(ctx context.Context, w *waiter, nodes []string) {
 }
 
 // bestPlan locks the book for one node at a time, so that a search of thousands does not hold up Filter.
-func (e *Extender) bestPlan(w *waiter, nodes []string) (preempt.Plan, error) {
+func (e *Extender) bestPlan(w *waiter, nodes []string, forRoom planner) (preempt.Plan, error) {
 	best, failure := preempt.Plan{}, preempt.ErrNoRoom
 	for _, node := range nodes {
 		e.Book.Locked(func() {
-			switch plan, err := e.planOn(w, node); {
+			switch plan, err := e.planOn(w, node, forRoom); {
 			case err == nil && (failure != nil || preempt.Compare(plan, best) < 0):
 				best, failure = plan, nil
 			case errors.Is(err, preempt.ErrBudget) && failure != nil:
@@ -53,7 +56,7 @@ func (e *Extender) promise(w *waiter, node string) (preempt.Plan, error) {
 	if e.Book.Booking(w.pod.UID) != nil || e.Book.Pending(w.pod.UID) == nil {
 		return preempt.Plan{}, errors.New("the pod no longer needs room")
 	}
-	plan, err := e.planOn(w, node)
+	plan, err := e.planOn(w, node, func(node *book.Node) (preempt.Plan, error) { return preempt.On(e.Book, node, w.pod, nil) })
 	if err != nil {
 		w.reconsider(e.Book.Now())
 		return plan, err
@@ -91,12 +94,15 @@ func (e *Extender) evict(ctx context.Context, w *waiter, plan preempt.Plan) {
 }
 
 // planOn chooses victims for the cards, CPU and memory. For all else it takes kube-scheduler's word.
-func (e *Extender) planOn(w *waiter, name string) (preempt.Plan, error) {
+func (e *Extender) planOn(w *waiter, name string, forRoom planner) (preempt.Plan, error) {
 	node := e.Book.Node(name)
+	if node == nil {
+		return preempt.Plan{}, book.ErrUnknownNode
+	}
 	if len(w.contested[name]) > 0 && needsMoreThanRoom(w.pod) {
 		return preempt.On(e.Book, node, w.pod, w.contested[name])
 	}
-	plan, err := preempt.On(e.Book, node, w.pod, nil)
+	plan, err := forRoom(node)
 	if err != nil || len(plan.Victims) > 0 || !e.hasRoom(w.pod, node) || !refusedDespiteRoom(w, node) {
 		return plan, err
 	}

@@ -53,11 +53,12 @@ func (e *Extender) preempt(ctx context.Context) {
 			return !w.reviewAt.IsZero() && !now.Before(w.reviewAt) && e.Book.Pending(w.pod.UID) != nil
 		})
 	})
+	memo := &preempt.Memo{Book: e.Book}
 	for _, w := range due {
 		var nodes []string
 		e.Book.Locked(func() { w, nodes = e.review(w.pod.UID) })
 		if len(nodes) > 0 {
-			e.makeRoom(ctx, w, nodes)
+			e.makeRoom(ctx, w, nodes, memo)
 		}
 	}
 }

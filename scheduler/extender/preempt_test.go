@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -180,4 +181,28 @@ func TestFreedCPUIsKeptToo(t *testing.T) {
 	w.end("victim")
 	expect(t, "A latecomer's nodes", w.filter("latecomer"))
 	expect(t, "The preemptor's nodes", w.filter("urgent"), "a")
+}
+
+func TestAlikePodsOfOneRoundEachGetTheLeastHarmfulVictimLeft(t *testing.T) {
+	w := newWorld(node("a", 2), node("b", 2))
+	w.create(pod("first", 100).Priority(1).On("a", 0), pod("second", 100).Priority(2).On("b", 0),
+		pod("third", 100).Priority(3).On("a", 1), pod("last", 100).Priority(4).On("b", 1))
+	for _, name := range []string{"x", "y", "z"} {
+		w.create(pod(name, 100).Priority(9))
+		w.filter(types.UID(name))
+	}
+	w.pass(attemptTime)
+	if diff := cmp.Diff([]string{"first", "second", "third"}, w.evicted); diff != "" {
+		t.Errorf("Evicted (-want +got):\n%s", diff)
+	}
+}
+
+// A plan allocates, and looking one up does not.
+func TestAlikePodsAreNotPlannedAfreshOnEveryNode(t *testing.T) {
+	allocations := func(waiting int) float64 {
+		return testing.AllocsPerRun(1, func() { crowded(100, waiting).pass(attemptTime) })
+	}
+	if one, many := allocations(1), allocations(50); many > 2*one {
+		t.Errorf("%.0f allocations with one waiting pod, and %.0f with 50", one, many)
+	}
 }
