@@ -21,7 +21,10 @@ const (
 	LabelConvertShare = Prefix + "convert-share"
 )
 
-const hamiModels = "nvidia.com/use-gputype"
+const (
+	hamiModels = "nvidia.com/use-gputype"
+	hamiMode   = "nvidia.com/vgpu-mode"
+)
 
 // hamiExclusions keep a pod off some cards in ways that gpushare cannot.
 var hamiExclusions = []string{"nvidia.com/nouse-gputype", "nvidia.com/use-gpuuuid", "nvidia.com/nouse-gpuuuid"}
@@ -49,34 +52,51 @@ func ParseConversion(labels map[string]string) (conversion Conversion, err error
 	return conversion, nil
 }
 
+// ConvertIn is [Convert] as a namespace with those labels asks for it. It reports whether there was anything to do.
+func ConvertIn(namespaceLabels map[string]string, meta *metav1.ObjectMeta, spec *corev1.PodSpec) (bool, error) {
+	if !AsksForeign(spec) {
+		return false, nil
+	}
+	conversion, err := ParseConversion(namespaceLabels)
+	if err != nil || !conversion.Enabled {
+		return false, err
+	}
+	return true, Convert(meta, spec, conversion.BareShare)
+}
+
 // Convert rewrites a pod or a pod template that asks for GPUs in NVIDIA's or HAMi's terms. A second call changes
 // nothing. After an error the pod may be half converted.
 func Convert(meta *metav1.ObjectMeta, spec *corev1.PodSpec, bareShare int) error {
-	native, err := ParsePod(meta.Annotations, spec)
-	if err != nil && len(native.Containers) > 0 {
+	var split int
+	if err := read(meta.Annotations, AnnotationGPUs, &split, parseGPUs); err != nil {
 		return err
 	}
-	var needs []podWide
+	var converted, native []podWide
 	for container := range Containers(spec) {
 		request, err := convertContainer(container, bareShare)
 		if err != nil {
 			return fmt.Errorf("container %q: %w", container.Name, err)
 		}
 		if request.gpus > 0 {
-			needs = append(needs, podWide{request.gpus, request.share(bareShare), request.computeLimit()})
+			converted = append(converted, podWide{request.gpus, request.share(bareShare), request.computeLimit()})
+		} else if own, err := ParseResources(container.Resources.Limits, split); err != nil {
+			return fmt.Errorf("container %q: %w", container.Name, err)
+		} else if own.GPUs > 0 {
+			native = append(native, podWide{gpus: own.GPUs, share: own.Share})
 		}
 	}
-	if len(needs) == 0 {
+	if len(converted) == 0 {
 		return nil
 	}
-	for _, c := range native.Containers {
-		needs = append(needs, podWide{c.GPUs, c.Share, native.ComputeLimit})
-	}
-	return errors.Join(convertSplit(meta, needs), convertCap(meta, needs), convertModels(meta))
+	needs := slices.Concat(converted, native)
+	return errors.Join(convertSplit(meta, needs, split), convertCap(meta, needs), convertModels(meta))
 }
 
 func convertContainer(container *corev1.Container, bareShare int) (foreignRequest, error) {
 	resources := &container.Resources
+	if err := requireLimits(resources, foreignResources...); err != nil {
+		return foreignRequest{}, err
+	}
 	request, err := parseForeign(resources.Limits)
 	if err != nil || !hasForeign(resources.Limits) {
 		return request, err
@@ -107,11 +127,7 @@ func convertContainer(container *corev1.Container, bareShare int) (foreignReques
 // podWide is what one container needs of the annotations, which bind every container of its pod.
 type podWide struct{ gpus, share, computeLimit int }
 
-func convertSplit(meta *metav1.ObjectMeta, needs []podWide) error {
-	var stated int
-	if err := read(meta.Annotations, AnnotationGPUs, &stated, parseGPUs); err != nil {
-		return err
-	}
+func convertSplit(meta *metav1.ObjectMeta, needs []podWide, stated int) error {
 	gpus := stated
 	if split := slices.IndexFunc(needs, func(n podWide) bool { return n.gpus > 1 && n.share < WholeGPU }); split >= 0 && stated == 0 {
 		gpus = needs[split].gpus
@@ -137,6 +153,9 @@ func convertCap(meta *metav1.ObjectMeta, needs []podWide) error {
 }
 
 func convertModels(meta *metav1.ObjectMeta) error {
+	if strings.EqualFold(strings.TrimSpace(meta.Annotations[hamiMode]), "mig") {
+		return fmt.Errorf("annotation %s: mig cannot be converted, since a share is not isolated in hardware: remove it to accept a share", hamiMode)
+	}
 	for _, key := range hamiExclusions {
 		if strings.TrimSpace(meta.Annotations[key]) != "" {
 			return fmt.Errorf("annotation %s cannot be converted: choose cards with %s or a nodeSelector in its place", key, AnnotationModels)

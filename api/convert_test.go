@@ -86,6 +86,7 @@ func TestWhatCannotBeConvertedIsRefusedWithTheFix(t *testing.T) {
 		"a cap beside our share":  {[]pairs{{percent: "10", cores: "10"}, {share: "10"}}, nil, api.AnnotationComputeLimit},
 		"splits that differ":      {[]pairs{{nvidiaGPU: "2", percent: "10"}, {percent: "10"}}, nil, "nvidia.com/gpu: 2"},
 		"a split against a count": {[]pairs{{nvidiaGPU: "2"}}, pairs{api.AnnotationGPUs: "4"}, "nvidia.com/gpu: 4"},
+		"a MIG instance":          {[]pairs{{gpumem: "8000"}}, pairs{"nvidia.com/vgpu-mode": "mig"}, "not isolated in hardware"},
 		"a card to avoid":         {[]pairs{{nvidiaGPU: "1"}}, pairs{"nvidia.com/nouse-gputype": "1080"}, api.AnnotationModels},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -96,6 +97,21 @@ func TestWhatCannotBeConvertedIsRefusedWithTheFix(t *testing.T) {
 			_, err := convertAndValidate(&metav1.ObjectMeta{Annotations: test.annotations}, &spec)
 			wantError(t, err, test.want)
 		})
+	}
+}
+
+func TestMemoryUnderRequestsAloneDoesNotBecomeAWholeCard(t *testing.T) {
+	spec := specWith(pairs{nvidiaGPU: "1"})
+	spec.Containers[0].Resources.Requests = container("", pairs{gpumem: "3000"}).Resources.Limits
+	wantError(t, api.Convert(&metav1.ObjectMeta{}, spec, api.WholeGPU), "nvidia.com/gpumem goes under limits")
+}
+
+func TestOurMemoryGoesWithABareGPUBesideAContainerWithAShare(t *testing.T) {
+	spec := &corev1.PodSpec{Containers: []corev1.Container{container("main", pairs{nvidiaGPU: "1", memory: "2Gi"}), container("own", pairs{share: "10"})}}
+	got, err := convertAndValidate(&metav1.ObjectMeta{}, spec)
+	wantError(t, err, "")
+	if diff := cmp.Diff(append(one(1, 25, 2<<30), api.ContainerRequest{Name: "own", GPUs: 1, Share: 10}), got.Containers); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

@@ -79,10 +79,8 @@ func validateContainer(container *corev1.Container, request Request) error {
 			return fmt.Errorf("unknown resource %s; did you mean %s?", name, nearest(string(name), string(ResourceShare), string(ResourceMemory)))
 		}
 	}
-	for _, name := range []corev1.ResourceName{ResourceShare, ResourceMemory} {
-		if requested, ok := container.Resources.Requests[name]; ok && !requested.Equal(limits[name]) {
-			return fmt.Errorf("%s goes under limits: remove it from requests, or give the same amount in both", name)
-		}
+	if err := requireLimits(&container.Resources, ResourceShare, ResourceMemory); err != nil {
+		return err
 	}
 	if gpus := limits[ResourceGPU]; !gpus.IsZero() && len(request.Containers) > 0 {
 		return fmt.Errorf("%s cannot be in one pod with %s: ask for %s: %d in its place", ResourceGPU, ResourceShare, ResourceShare, gpus.Value()*WholeGPU)
@@ -119,4 +117,13 @@ func nearest(name string, known ...string) string {
 	return slices.MinFunc(known, func(a, b string) int {
 		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
 	})
+}
+
+func requireLimits(resources *corev1.ResourceRequirements, names ...corev1.ResourceName) error {
+	for _, name := range names {
+		if requested, ok := resources.Requests[name]; ok && !requested.Equal(resources.Limits[name]) {
+			return fmt.Errorf("%s goes under limits: remove it from requests, or give the same amount in both", name)
+		}
+	}
+	return nil
 }

@@ -34,6 +34,12 @@ func (o Objects) Controller(ctx context.Context, namespace string, owner *metav1
 	return mover.Controller{}, fmt.Errorf("cannot read a %s", owner.Kind)
 }
 
+// NamespaceLabels implements [mover.Objects].
+func (o Objects) NamespaceLabels(ctx context.Context, name string) (map[string]string, error) {
+	namespace, err := o.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	return namespace.Labels, err
+}
+
 // VolumeNodes implements [mover.Objects].
 func (o Objects) VolumeNodes(ctx context.Context, namespace, name string) (*corev1.NodeSelector, error) {
 	claim, err := o.Client.CoreV1().PersistentVolumeClaims(namespace).Get(ctx, name, metav1.GetOptions{})

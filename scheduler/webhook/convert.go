@@ -5,10 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,8 +13,6 @@ import (
 
 	"gpushare.io/gpushare/api"
 )
-
-const shareQuota = corev1.DefaultResourceRequestsPrefix + api.ResourceShare
 
 // Convert rewrites a new pod that asks for GPUs in NVIDIA's or HAMi's terms, if its namespace says so.
 func (v Validator) Convert(ctx context.Context, review admission.Request) admission.Response {
@@ -43,34 +38,8 @@ func (v Validator) Convert(ctx context.Context, review admission.Request) admiss
 }
 
 func convert(meta *metav1.ObjectMeta, spec *corev1.PodSpec, namespaceLabels map[string]string, quotas []corev1.ResourceQuota) error {
-	if !api.AsksForeign(spec) {
-		return nil
-	}
-	conversion, err := api.ParseConversion(namespaceLabels)
-	if err != nil || !conversion.Enabled {
-		return err
-	}
-	if err := api.Convert(meta, spec, conversion.BareShare); err != nil || !api.AsksForShare(spec) {
+	if converted, err := api.ConvertIn(namespaceLabels, meta, spec); err != nil || !converted || !api.AsksForShare(spec) {
 		return err
 	}
 	return requireShareQuota(spec, quotas)
-}
-
-// requireShareQuota refuses a conversion that would lift a quota: Kubernetes counts a pod as it is afterwards.
-func requireShareQuota(spec *corev1.PodSpec, quotas []corev1.ResourceQuota) (err error) {
-	for _, quota := range quotas {
-		if !covers(&quota.Spec, spec) {
-			continue
-		}
-		if _, counts := quota.Spec.Hard[shareQuota]; counts {
-			return nil
-		}
-		for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
-			// NVIDIA's resource is counted under requests, and HAMi's under limits.
-			if _, counted, _ := strings.Cut(string(name), "."); api.IsForeign(corev1.ResourceName(counted)) {
-				err = fmt.Errorf("quota %q counts %s, which a converted pod does not ask for: add %s to it, at 100 for each GPU", quota.Name, name, shareQuota)
-			}
-		}
-	}
-	return err
 }

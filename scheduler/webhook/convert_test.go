@@ -62,3 +62,16 @@ func TestPodsAndTemplatesAreJudgedAsConverted(t *testing.T) {
 		})
 	}
 }
+
+func TestRewritingAConvertedTemplateCannotBringInAFault(t *testing.T) {
+	job := func(name corev1.ResourceName, amount string) *batchv1.Job {
+		pod := objecttest.Pod("p", 0).Annotate(api.AnnotationModels, "H100").Object()
+		pod.Spec.Containers[0].Resources.Limits[name] = resource.MustParse(amount)
+		return &batchv1.Job{Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}}}
+	}
+	v := validator()
+	v.NamespaceLabels = func(context.Context, string) (map[string]string, error) {
+		return map[string]string{api.LabelConvert: "true"}, nil
+	}
+	expectVerdict(t, v.Workload(t.Context(), review(t, job(api.ResourceShare, "150"), job(api.ResourceGPU, "1"))), "not whole GPUs")
+}

@@ -2,15 +2,20 @@ package webhook
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"gpushare.io/gpushare/api"
 )
 
-// memoryQuota is the only name under which Kubernetes counts an extended resource.
-const memoryQuota = corev1.DefaultResourceRequestsPrefix + api.ResourceMemory
+// These are the only names under which Kubernetes counts an extended resource.
+const (
+	shareQuota  = corev1.DefaultResourceRequestsPrefix + api.ResourceShare
+	memoryQuota = corev1.DefaultResourceRequestsPrefix + api.ResourceMemory
+)
 
 // requireMemory refuses a share with no stated memory where a quota counts GPU memory:
 // the quota would count nothing, while the container took the share's part of a card.
@@ -26,6 +31,26 @@ func requireMemory(request api.Request, spec *corev1.PodSpec, quotas []corev1.Re
 		}
 	}
 	return nil
+}
+
+// requireShareQuota refuses a conversion that would lift a quota: Kubernetes counts a pod as it is afterwards.
+func requireShareQuota(spec *corev1.PodSpec, quotas []corev1.ResourceQuota) (err error) {
+	for _, quota := range quotas {
+		if !covers(&quota.Spec, spec) {
+			continue
+		}
+		if _, counts := quota.Spec.Hard[shareQuota]; counts {
+			return nil
+		}
+		for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
+			// NVIDIA's resource is counted under requests, and HAMi's under limits.
+			if _, counted, _ := strings.Cut(string(name), "."); api.IsForeign(corev1.ResourceName(counted)) {
+				err = fmt.Errorf("quota %q counts %s, which a converted pod does not ask for: add %s to it, at 100 for each GPU, and %s to limit memory too",
+					quota.Name, name, shareQuota, memoryQuota)
+			}
+		}
+	}
+	return err
 }
 
 func covers(quota *corev1.ResourceQuotaSpec, pod *corev1.PodSpec) bool {

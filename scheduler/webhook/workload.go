@@ -25,7 +25,7 @@ func (v Validator) Workload(ctx context.Context, review admission.Request) admis
 		return admission.Allowed("").WithWarnings("gpushare could not list quotas: " + err.Error())
 	}
 	var labels map[string]string
-	if api.AsksForeign(&updated.template().Spec) {
+	if api.AsksForeign(&updated.template().Spec) || (old != nil && api.AsksForeign(&old.template().Spec)) {
 		if labels, err = v.NamespaceLabels(ctx, review.Namespace); err != nil {
 			return admission.Allowed("").WithWarnings("gpushare could not read the namespace: " + err.Error())
 		}

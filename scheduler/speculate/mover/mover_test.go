@@ -67,6 +67,14 @@ func TestOneIdleCardTakesOneJob(t *testing.T) {
 	w.run(time.Minute, "x-1")
 }
 
+func TestAConvertedPodMovesIfItsReplacementWouldBeConvertedAlike(t *testing.T) {
+	for share, want := range map[string][]string{"10": {"x-1"}, "25": nil} {
+		w := newWorld(t, trainer("x-1").On("a", 0), objecttest.Pod("fixed", 10).On("a", 0))
+		w.converts = share
+		w.run(moment, want...)
+	}
+}
+
 func TestWhatStopsAMove(t *testing.T) {
 	mount := func(source corev1.VolumeSource) *objecttest.PodBuilder {
 		return trainer("x-1").With(func(pod *corev1.Pod) { pod.Spec.Volumes = []corev1.Volume{{VolumeSource: source}} })

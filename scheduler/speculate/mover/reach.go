@@ -25,6 +25,8 @@ const lookupsPerStep = 50
 type Objects interface {
 	// Controller reads a Job, ReplicaSet or StatefulSet.
 	Controller(ctx context.Context, namespace string, owner *metav1.OwnerReference) (Controller, error)
+	// NamespaceLabels says how the namespace converts a template's requests.
+	NamespaceLabels(ctx context.Context, namespace string) (map[string]string, error)
 	// VolumeNodes returns the nodes that can mount a claim, or nil if all can.
 	VolumeNodes(ctx context.Context, namespace, claim string) (*corev1.NodeSelector, error)
 }
@@ -87,7 +89,13 @@ func (m *Mover) lookUp(ctx context.Context, pod *book.Pod) (reach, error) {
 	if err != nil {
 		return reach{}, err
 	}
-	r := reach{refusal: controller.refusal(pod), sameNode: tiedToNode(pod)}
+	var labels map[string]string
+	if api.AsksForeign(&controller.Template.Spec) {
+		if labels, err = m.Objects.NamespaceLabels(ctx, pod.Namespace); err != nil {
+			return reach{}, err
+		}
+	}
+	r := reach{refusal: controller.refusal(pod, labels), sameNode: tiedToNode(pod)}
 	for _, volume := range pod.Object.Spec.Volumes {
 		if volume.PersistentVolumeClaim == nil {
 			continue
@@ -108,10 +116,11 @@ func (m *Mover) lookUp(ctx context.Context, pod *book.Pod) (reach, error) {
 // ErrLocalVolume is how [Objects] says that a claim is a host path, which has other contents on every node.
 var ErrLocalVolume = errors.New("the volume is a path on the node")
 
-func (c Controller) refusal(pod *book.Pod) error {
+func (c Controller) refusal(pod *book.Pod, namespaceLabels map[string]string) error {
+	_, convertErr := api.ConvertIn(namespaceLabels, &c.Template.ObjectMeta, &c.Template.Spec)
 	request, err := api.ParsePod(c.Template.Annotations, &c.Template.Spec)
 	switch {
-	case err != nil || !reflect.DeepEqual(request, pod.Needs.Request):
+	case convertErr != nil || err != nil || !reflect.DeepEqual(request, pod.Needs.Request):
 		return errors.New("its controller's template has other GPU limits or gpushare annotations, so its replacement would differ")
 	case c.Template.Spec.NodeName != "":
 		return fmt.Errorf("its controller's template names node %.64q, so its replacement would skip the scheduler", c.Template.Spec.NodeName)

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -40,6 +41,8 @@ type world struct {
 	reportAge float64
 	noPolicy  bool
 	volume    *corev1.NodeSelector
+	// converts says that templates ask for nvidia.com/gpu: 1, which the namespace makes that share.
+	converts string
 
 	scrapeErr, saveErr, evictErr error
 }
@@ -175,8 +178,11 @@ func (w *world) Controller(_ context.Context, _ string, owner *metav1.OwnerRefer
 	}
 	for _, pod := range w.pods {
 		if controller := metav1.GetControllerOf(pod); controller != nil && controller.UID == owner.UID {
-			template := &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+			template := &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: *pod.Spec.DeepCopy()}
 			template.Spec.NodeName = ""
+			if w.converts != "" {
+				template.Spec.Containers[0].Resources.Limits = corev1.ResourceList{api.ResourceGPU: resource.MustParse("1")}
+			}
 			return Controller{template, job}, nil
 		}
 	}
@@ -185,4 +191,8 @@ func (w *world) Controller(_ context.Context, _ string, owner *metav1.OwnerRefer
 
 func (w *world) VolumeNodes(context.Context, string, string) (*corev1.NodeSelector, error) {
 	return w.volume, nil
+}
+
+func (w *world) NamespaceLabels(context.Context, string) (map[string]string, error) {
+	return map[string]string{api.LabelConvert: "true", api.LabelConvertShare: w.converts}, nil
 }
