@@ -27,7 +27,7 @@ linters:
     depguard:
       rules:
         node-side:
-          files: ["**/deviceplugin/**", "**/gpu/**", "**/isolation/**", "**/monitor/**", "**/cmd/gpushare-agent/**"]
+          files: ["**/deviceplugin/**", "**/gpu/**", "**/isolation/**", "**/monitor/**", "**/cmd/gpushare-agent/**", "**/cmd/gpushare-guard/**"]
           deny:
             - pkg: gpushare.io/gpushare/scheduler
               desc: what both the node and the scheduler need belongs in api or fit
