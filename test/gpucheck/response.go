@@ -109,9 +109,10 @@ func (b *bench) latency(allowed float64, trainers ...int) row {
 			return Result{}, err
 		}
 		const format = "p99 %+.1f%%, keeps %.0f"
+		base := fmt.Sprintf(" (of %.2f ms)", 1e3*quantile(alone.latencies(s.window), 0.99))
 		added, kept := serverFigures(fenced, alone, s.window, full)
 		plainAdded, plainKept := serverFigures(plain, alone, s.window, full)
-		return judge(added <= allowed && kept >= 90, fmt.Sprintf(format, added, kept), fmt.Sprintf(format, plainAdded, plainKept)), nil
+		return judge(added <= allowed && kept >= 90, fmt.Sprintf(format, added, kept)+base, fmt.Sprintf(format, plainAdded, plainKept)), nil
 	})
 }
 

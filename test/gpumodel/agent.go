@@ -12,9 +12,6 @@ type Controller interface {
 	Step(now time.Duration, jobs []*Job) (next time.Duration)
 }
 
-// timerSlack is how late a Go program's timers fire.
-const timerSlack = time.Millisecond
-
 // agent calls the controller as late as the real loop would.
 type agent struct {
 	model *Model
@@ -42,7 +39,7 @@ func (a *agent) step() {
 	if next := m.options.Controller.Step(m.now, m.jobs); next == policy.Never {
 		a.timer.stop()
 	} else {
-		a.timer.set(m, next-m.now+m.between(0, timerSlack), a.step)
+		a.timer.set(m, next-m.now+m.between(minWakeTime, maxWakeTime), a.step)
 	}
 }
 

@@ -17,11 +17,22 @@ const (
 	// pauseLag is how much longer a pause takes than a resume. With no neighbour to hand
 	// over to, the job runs on for that time.
 	pauseLag = 400 * time.Microsecond
+	// headStart is how long before the last holder is paused the next is told to resume. The driver
+	// takes one call at a time, so a pause that came first would leave the card idle during the resume.
+	headStart = 200 * time.Microsecond
 )
 
 func (c *card) writeOrders() {
 	slices := c.planSlices()
+	// Two jobs must not both run while one has a tiny slice.
+	overlap := !slices.urgent && c.holder != nil && c.now < c.heldSince+headStart
+	if overlap {
+		c.stepWithin(c.heldSince + headStart - c.now)
+	}
 	for _, s := range c.seats {
+		if overlap && c.mustWait(s) && !s.capped.spent && !s.order.Paused {
+			continue
+		}
 		order := isolation.Order{Probe: s.order.Probe}
 		blink := c.probe(s, &order)
 		if s.watched {

@@ -124,7 +124,7 @@ WORKLOADS: dict[str, Callable[[], Step]] = {
     "graphs": partial(graph_of_layers, layers=64, rows=1024, width=2048),
     "train": train,
     "sort": sort,
-    "inference": partial(graph_of_layers, layers=32, rows=2048, width=4096),
+    "inference": partial(graph_of_layers, layers=40, rows=2048, width=4096),  # 4 ms on an H100
     "kernel-1ms": partial(kernel, 1),
     "kernel-10ms": partial(kernel, 10),
     "kernel-100ms": partial(kernel, 100),
