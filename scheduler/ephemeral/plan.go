@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/book"
@@ -113,12 +114,7 @@ func selects(resource *api.EphemeralResource, node *Node, state State) bool {
 	case spec.Pod != "":
 		return node.Name == state.Anchors[anchorOf(resource)]
 	default:
-		for key, want := range spec.NodeSelector {
-			if value, has := node.Labels[key]; !has || value != want {
-				return false
-			}
-		}
-		return true
+		return labels.ValidatedSetSelector(spec.NodeSelector).Matches(labels.Set(node.Labels))
 	}
 }
 

@@ -14,23 +14,6 @@ import (
 	"gpushare.io/gpushare/scheduler/objecttest"
 )
 
-type (
-	nodes = []*objecttest.NodeBuilder
-	pods  = []*objecttest.PodBuilder
-)
-
-var (
-	node = objecttest.Node
-	pod  = objecttest.Pod
-)
-
-func each(builders pods, change func(*objecttest.PodBuilder)) pods {
-	for _, b := range builders {
-		change(b)
-	}
-	return builders
-}
-
 func TestWhereMembersGo(t *testing.T) {
 	onB := func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "b"} }
 	adapter := func(p *corev1.Pod) {

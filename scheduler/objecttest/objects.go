@@ -3,6 +3,7 @@ package objecttest
 
 import (
 	"fmt"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -124,6 +125,11 @@ func (b *PodBuilder) Annotate(key, value string) *PodBuilder {
 func (b *PodBuilder) Label(key, value string) *PodBuilder {
 	metav1.SetMetaDataLabel(&b.pod.ObjectMeta, key, value)
 	return b
+}
+
+// InGang makes the pod a member of a gang of that size.
+func (b *PodBuilder) InGang(name string, size int) *PodBuilder {
+	return b.Annotate(api.AnnotationGang, name).Annotate(api.AnnotationGangSize, strconv.Itoa(size))
 }
 
 // OwnedBy gives the pod a controller of that kind, whose UID is its name.

@@ -28,7 +28,7 @@ func on(card int, name string, share int) *objecttest.PodBuilder {
 func urgent(share int) *objecttest.PodBuilder { return objecttest.Pod("urgent", share).Priority(9) }
 
 func inGang(pod *objecttest.PodBuilder) *objecttest.PodBuilder {
-	return pod.Annotate(api.AnnotationGang, "g").Annotate(api.AnnotationGangSize, "2")
+	return pod.InGang("g", 2)
 }
 
 func plan(gpus int, running pods, pod *objecttest.PodBuilder) (preempt.Plan, error) {

@@ -93,7 +93,7 @@ func TestWhatStopsAMove(t *testing.T) {
 		"it did not opt in":         {pod: trainer("x-1").Annotate(api.AnnotationMigratable, "false")},
 		"it has no controller":      {pod: trainer("x-1").With(func(pod *corev1.Pod) { pod.OwnerReferences = nil }), event: "sure to be replaced"},
 		"an unknown controller":     {pod: trainer("x-1").OwnedBy("PyTorchJob", "x"), event: "sure to be replaced"},
-		"it is in a gang":           {pod: trainer("x-1").Annotate(api.AnnotationGang, "g").Annotate(api.AnnotationGangSize, "2"), event: "gang"},
+		"it is in a gang":           {pod: trainer("x-1").InGang("g", 2), event: "gang"},
 		"it asks to be left alone":  {pod: trainer("x-1").Annotate("karpenter.sh/do-not-disrupt", "true"), event: "not to disrupt"},
 		"its Job would count it":    {trainer("x-1"), func(w *world) { w.noPolicy = true }, "backoffLimit"},
 		"it waits for its own cap":  {pod: trainer("x-1").Annotate(api.AnnotationComputeLimit, "50")},
@@ -130,7 +130,7 @@ func TestWhatStopsAMove(t *testing.T) {
 
 func TestRoomIsGivenBack(t *testing.T) {
 	member := func(name string) *objecttest.PodBuilder {
-		return objecttest.Pod(name, 60).Annotate(api.AnnotationGang, "g").Annotate(api.AnnotationGangSize, "2")
+		return objecttest.Pod(name, 60).InGang("g", 2)
 	}
 	large := func(name string) *objecttest.PodBuilder { return trainer(name).Memory(50 * objecttest.GiB) }
 	for name, test := range map[string]struct {
@@ -167,9 +167,9 @@ func TestRoomIsMadeForAWholeGang(t *testing.T) {
 	w := newWorld(t)
 	w.mover.Book.SetNode(book.NodeOf(objecttest.Node("a", 2).Object()))
 	w.add(trainer("x-1").On("a", 0), trainer("y-1").On("a", 1), trainer("z-1").On("b", 0))
-	w.add(objecttest.Pod("m1", 100).Annotate(api.AnnotationGang, "g").Annotate(api.AnnotationGangSize, "2"))
+	w.add(objecttest.Pod("m1", 100).InGang("g", 2))
 	w.run(moment)
-	w.add(objecttest.Pod("m2", 100).Annotate(api.AnnotationGang, "g").Annotate(api.AnnotationGangSize, "2"))
+	w.add(objecttest.Pod("m2", 100).InGang("g", 2))
 	w.run(moment, "y-1", "z-1")
 	w.expectHolds("replacement-of-y-1 on a", "replacement-of-z-1 on a")
 }
@@ -177,7 +177,7 @@ func TestRoomIsMadeForAWholeGang(t *testing.T) {
 func TestRoomIsMadeForAGangThatHasClaimedCards(t *testing.T) {
 	w := newWorld(t, trainer("x-1").On("a", 0), trainer("y-1").On("b", 0))
 	w.throttled, w.reportAge = 0, 300
-	w.add(objecttest.Pod("m1", 100).Annotate(api.AnnotationGang, "g").Annotate(api.AnnotationGangSize, "1"))
+	w.add(objecttest.Pod("m1", 100).InGang("g", 1))
 	w.run(patience)
 	// By the time that the jobs are moved without a report, the gang has run out of patience too.
 	w.gangs.Sync()
@@ -189,7 +189,7 @@ func TestRoomIsMadeForAGangThatHasClaimedCards(t *testing.T) {
 func TestAClaimMakesWayForTheMovesThatServeIt(t *testing.T) {
 	w := newWorld(t, trainer("x-1").On("a", 0), objecttest.Pod("fixed", 10).On("a", 0), trainer("y-1").On("b", 0), trainer("z-1").On("b", 0))
 	w.throttled, w.reportAge = 0, 300
-	w.add(objecttest.Pod("m1", 100).Annotate(api.AnnotationGang, "g").Annotate(api.AnnotationGangSize, "1"))
+	w.add(objecttest.Pod("m1", 100).InGang("g", 1))
 	w.run(patience)
 	w.gangs.Sync()
 	w.expectHolds("m1 on a")
