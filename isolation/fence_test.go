@@ -10,6 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
+
+	"gpushare.io/gpushare/test/must"
 )
 
 func oneCard() Grant {
@@ -19,16 +21,9 @@ func oneCard() Grant {
 func newFence(t *testing.T, grant Grant) *Fence {
 	t.Helper()
 	fence, err := Create(filepath.Join(t.TempDir(), "fence"), grant)
-	must(t, err)
-	t.Cleanup(func() { must(t, fence.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, fence.Close()) })
 	return fence
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestAGrantReadsBackAsItWasWritten(t *testing.T) {
@@ -94,8 +89,8 @@ func TestADamagedFileIsAnErrorThatSaysWhy(t *testing.T) {
 			t.Run("the "+file+" is "+name, func(t *testing.T) {
 				fence := newFence(t, oneCard())
 				content, err := os.ReadFile(filepath.Join(fence.dir, file))
-				must(t, err)
-				must(t, os.WriteFile(filepath.Join(fence.dir, file), test.damage(content), 0))
+				must.Succeed(t, err)
+				must.Succeed(t, os.WriteFile(filepath.Join(fence.dir, file), test.damage(content), 0))
 				if err := read(fence); err == nil || !strings.Contains(err.Error(), test.want) {
 					t.Errorf("got error %v, want one with %q", err, test.want)
 				}
@@ -107,9 +102,9 @@ func TestADamagedFileIsAnErrorThatSaysWhy(t *testing.T) {
 func TestALedgerOfNonsenseGivesFiguresThatMakeSense(t *testing.T) {
 	fence := newFence(t, oneCard())
 	file, err := os.OpenFile(fence.ledger.Name(), os.O_RDWR, 0)
-	must(t, err)
+	must.Succeed(t, err)
 	defer file.Close()
-	must(t, unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})) // Every slot is alive.
+	must.Succeed(t, unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})) // Every slot is alive.
 	rapid.Check(t, func(t *rapid.T) {
 		const header = 8
 		pattern := rapid.SliceOfN(rapid.Byte(), 1, 24).Draw(t, "pattern")
@@ -130,9 +125,9 @@ func TestAnyContainerUserCanUseTheFenceAndNoHostUserCan(t *testing.T) {
 	defer unix.Umask(unix.Umask(0o077))
 	fence := newFence(t, oneCard())
 	source := filepath.Join(t.TempDir(), ShimName)
-	must(t, os.WriteFile(source, []byte("shim"), 0o600))
+	must.Succeed(t, os.WriteFile(source, []byte("shim"), 0o600))
 	shim, err := InstallShim(source, t.TempDir())
-	must(t, err)
+	must.Succeed(t, err)
 
 	type access struct {
 		Mode     fs.FileMode
@@ -141,7 +136,7 @@ func TestAnyContainerUserCanUseTheFenceAndNoHostUserCan(t *testing.T) {
 	got := map[string]access{}
 	for _, mount := range append(fence.Mounts(shim), Mount{Source: fence.dir, Destination: "the host's directory"}) {
 		info, err := os.Stat(mount.Source)
-		must(t, err)
+		must.Succeed(t, err)
 		got[mount.Destination] = access{info.Mode().Perm(), mount.ReadOnly}
 	}
 	want := map[string]access{
@@ -159,11 +154,11 @@ func TestInstallShimNeverRewritesAFileInUse(t *testing.T) {
 	dir := t.TempDir()
 	install := func(content string) fs.FileInfo {
 		source := filepath.Join(t.TempDir(), ShimName)
-		must(t, os.WriteFile(source, []byte(content), 0o600))
+		must.Succeed(t, os.WriteFile(source, []byte(content), 0o600))
 		path, err := InstallShim(source, dir)
-		must(t, err)
+		must.Succeed(t, err)
 		info, err := os.Stat(path)
-		must(t, err)
+		must.Succeed(t, err)
 		return info
 	}
 	first, second, again := install("one"), install("two"), install("one")

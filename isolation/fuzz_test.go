@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
+
+	"gpushare.io/gpushare/test/must"
 )
 
 func FuzzAGrantThatIsAcceptedCanBeWrittenAgain(f *testing.F) {
@@ -35,11 +37,11 @@ func FuzzAnyLedgerGivesAnErrorOrFiguresThatMakeSense(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content []byte, size uint32) {
 		fence := newFence(t, oneCard())
 		file, err := os.OpenFile(fence.ledger.Name(), os.O_RDWR|os.O_TRUNC, 0)
-		must(t, err)
+		must.Succeed(t, err)
 		defer file.Close()
 		_, err = file.Write(content)
-		must(t, errors.Join(err, file.Truncate(int64(size))))
-		must(t, unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})) // Every slot is alive.
+		must.Succeed(t, errors.Join(err, file.Truncate(int64(size))))
+		must.Succeed(t, unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})) // Every slot is alive.
 
 		ledger, err := fence.ReadLedger()
 		reports, reportsErr := fence.AppendReports(nil)

@@ -23,14 +23,8 @@ import (
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/gpu"
+	"gpushare.io/gpushare/test/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // newDGX returns a backend on go-nvml's mock of eight healthy cards, of which 0 and 1 share two NVLinks.
 func newDGX(t *testing.T, options Options) (*backend, *mockserver.Server, []*mockserver.Device) {
@@ -68,7 +62,7 @@ func newDGX(t *testing.T, options Options) (*backend, *mockserver.Server, []*moc
 		devices = append(devices, d)
 	}
 	b, err := start(options, server)
-	must(t, err)
+	must.Succeed(t, err)
 	b.checkDriver = func(string) error { return nil }
 	return b, server, devices
 }
@@ -81,7 +75,7 @@ func TestOddCardsAreSkippedWithTheReason(t *testing.T) {
 	devices[6].MigMode = nvml.DEVICE_MIG_ENABLE
 	devices[7].GetMemoryInfo_v2Func = func() (nvml.Memory_v2, nvml.Return) { return nvml.Memory_v2{}, nvml.ERROR_NOT_SUPPORTED }
 	found, err := b.Discover()
-	must(t, err)
+	must.Succeed(t, err)
 	if diff := cmp.Diff([]string{"GPU 6: MIG is enabled", "GPU 7: it reports no memory of its own (unified memory)"}, found.Skipped); diff != "" {
 		t.Error(diff)
 	}
@@ -95,14 +89,14 @@ func TestCardsThatCannotBeFencedAreOfferedWhole(t *testing.T) {
 	b, _, devices := newDGX(t, Options{})
 	devices[1].GetCudaComputeCapabilityFunc = func() (int, int, nvml.Return) { return 6, 1, nvml.SUCCESS }
 	found, err := b.Discover()
-	must(t, err)
+	must.Succeed(t, err)
 	if found.Cards[0].WholeOnly != "" || !strings.Contains(found.Cards[1].WholeOnly, "older than Volta") {
 		t.Errorf("got %+v", found.Cards[:2])
 	}
 
 	b.checkDriver = func(version string) error { return errors.New("has driver " + version) }
 	found, err = b.Discover()
-	must(t, err)
+	must.Succeed(t, err)
 	if found.Cards[0].WholeOnly != "has driver "+found.DriverVersion {
 		t.Errorf("got %+v", found.Cards[0])
 	}
@@ -123,7 +117,7 @@ func TestUsageGivesEachProcessOnce(t *testing.T) {
 			return []nvml.ProcessUtilizationSample{{Pid: 1, SmUtil: 50}, {Pid: 1, SmUtil: 100}}, status
 		}
 		got, err := b.Usage(d.UUID, time.Now())
-		must(t, err)
+		must.Succeed(t, err)
 		if diff := cmp.Diff(gpu.Usage{Memory: 3 << 30, Busy: 0.75, Processes: []gpu.Process{{PID: 1, Memory: 100, Busy: busy}, {PID: 2}}}, got); diff != "" {
 			t.Error(diff)
 		}
@@ -150,7 +144,7 @@ func TestMemoryIsReadWithoutUtilisation(t *testing.T) {
 			return []nvml.ProcessUtilizationSample{{Pid: 1, SmUtil: 50}}, test.processes
 		}
 		got, err := b.Usage(d.UUID, time.Now())
-		must(t, err)
+		must.Succeed(t, err)
 		want := gpu.Usage{Memory: 3 << 30, Busy: test.cardBusy, Processes: []gpu.Process{{PID: 1, Memory: 100, Busy: test.processBusy}}, BusyErr: nvml.ERROR_UNKNOWN}
 		if diff := cmp.Diff(want, got, cmpopts.EquateErrors()); diff != "" {
 			t.Errorf("%s: %s", name, diff)
@@ -191,10 +185,10 @@ func TestAnXidNamesItsCard(t *testing.T) {
 		}, nvml.SUCCESS
 	}
 	_, err := b.Discover()
-	must(t, err)
+	must.Succeed(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	var got gpu.Xid
-	must(t, b.WatchXids(ctx, func(xid gpu.Xid) { got = xid; cancel() }))
+	must.Succeed(t, b.WatchXids(ctx, func(xid gpu.Xid) { got = xid; cancel() }))
 	if want := (gpu.Xid{UUID: devices[7].UUID, Code: 79}); got != want {
 		t.Errorf("got %v", got)
 	}
@@ -207,7 +201,7 @@ func TestCgroupLimitsNeedANewDriver(t *testing.T) {
 		got = append(got, cgroup, soft, hard)
 		return nvml.SUCCESS
 	}
-	must(t, b.LimitCgroup(devices[0].UUID, "/cgroup", 5))
+	must.Succeed(t, b.LimitCgroup(devices[0].UUID, "/cgroup", 5))
 	server.LookupSymbolFunc = func(string) error { return errors.New("undefined symbol") }
 	if err := b.LimitCgroup(devices[0].UUID, "/cgroup", 6); !errors.Is(err, gpu.ErrNotSupported) {
 		t.Errorf("got %v", err)
@@ -221,8 +215,8 @@ func touch(t *testing.T, root string, paths ...string) {
 	t.Helper()
 	for _, path := range paths {
 		path = filepath.Join(root, path)
-		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		must(t, os.WriteFile(path, nil, 0o600))
+		must.Succeed(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		must.Succeed(t, os.WriteFile(path, nil, 0o600))
 	}
 }
 
@@ -265,7 +259,7 @@ func TestEditsHoldHostPathsAndOnlyTheGrantedCard(t *testing.T) {
 	}
 
 	edits, err := b.ContainerEdits([]string{devices[1].UUID})
-	must(t, err)
+	must.Succeed(t, err)
 	mounted := map[string]bool{}
 	for _, mount := range edits.Mounts {
 		if mounted[mount.ContainerPath] {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 )
 
 // BenchmarkTurns gives each container's part of a simulated card, and the percentage of a core that
@@ -69,15 +70,15 @@ func measure(b *testing.B, containers []container) {
 // cpuTime adds up the process's threads whose names start so.
 func cpuTime(b *testing.B, pid int, name string) (total time.Duration) {
 	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", pid))
-	must(b, err)
+	must.Succeed(b, err)
 	for _, thread := range threads {
 		comm, err := os.ReadFile(filepath.Join(thread, "comm"))
-		must(b, err)
+		must.Succeed(b, err)
 		stat, err := os.ReadFile(filepath.Join(thread, "schedstat"))
-		must(b, err)
+		must.Succeed(b, err)
 		var ran time.Duration
 		_, err = fmt.Sscan(string(stat), &ran)
-		must(b, err)
+		must.Succeed(b, err)
 		if strings.HasPrefix(string(comm), name) {
 			total += ran
 		}

@@ -14,6 +14,7 @@ import (
 
 	"gpushare.io/gpushare/isolation"
 	"gpushare.io/gpushare/isolation/governor"
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -41,18 +42,18 @@ func newNode(t testing.TB) *node {
 
 func (n *node) startGovernor() {
 	g, err := governor.New(slog.New(slog.NewTextHandler(n.t.Output(), nil)))
-	must(n.t, err)
+	must.Succeed(n.t, err)
 	ctx, cancel := context.WithCancel(n.t.Context())
 	ended := make(chan error)
 	go func() { ended <- g.Run(ctx) }()
 	n.Governor, n.stop = g, sync.OnceFunc(func() {
 		cancel()
-		must(n.t, <-ended)
+		must.Succeed(n.t, <-ended)
 	})
 	stop := n.stop
 	n.t.Cleanup(func() {
 		stop()
-		must(n.t, g.Close())
+		must.Succeed(n.t, g.Close())
 	})
 }
 
@@ -60,9 +61,9 @@ func (n *node) start(share int, grant isolation.Grant, work string) container {
 	grant.Cards = []isolation.CardGrant{{UUID: n.driver.UUIDs[n.card], Share: share, Memory: 1 << 30}}
 	dir := n.t.TempDir()
 	fence, err := isolation.Create(dir, grant)
-	must(n.t, err)
-	n.t.Cleanup(func() { must(n.t, errors.Join(n.Remove(dir), fence.Close())) })
-	must(n.t, n.Add(dir, fence))
+	must.Succeed(n.t, err)
+	n.t.Cleanup(func() { must.Succeed(n.t, errors.Join(n.Remove(dir), fence.Close())) })
+	must.Succeed(n.t, n.Add(dir, fence))
 	p := n.driver.Start(n.t, fence.Environ(simdriver.Shim(n.t))...)
 	p.Expect("use "+grant.Cards[0].UUID, "ok")
 	p.Expect("work "+work, "ok")
@@ -106,13 +107,6 @@ func split(d time.Duration, containers ...container) []float64 {
 	return percents
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestSharesCapsAndWeights(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
@@ -122,9 +116,9 @@ func TestSharesCapsAndWeights(t *testing.T) {
 		t.Errorf("a container that takes turns has usage %+v", usage)
 	}
 
-	must(t, errors.Join(n.SetWeight(large.id, "team", 0.001), n.SetWeight(small.id, "team", 1)))
+	must.Succeed(t, errors.Join(n.SetWeight(large.id, "team", 0.001), n.SetWeight(small.id, "team", 1)))
 	n.awaitSplit([]float64{30, 70}, large, small)
-	must(t, small.fence.SetComputeLimit(20))
+	must.Succeed(t, small.fence.SetComputeLimit(20))
 	n.awaitSplit([]float64{80, 20}, large, small)
 }
 
@@ -155,11 +149,11 @@ func TestNeighbourOutlivesAProcessThatFails(t *testing.T) {
 		"killed": func(_ *testing.T, c container) { c.Kill() },
 		"stopped": func(t *testing.T, c container) {
 			c.Expect("work none", "ok")
-			must(t, syscall.Kill(c.PID(), syscall.SIGSTOP))
+			must.Succeed(t, syscall.Kill(c.PID(), syscall.SIGSTOP))
 		},
 		"with its ledger cut": func(t *testing.T, c container) {
 			c.Kill()
-			must(t, os.Truncate(filepath.Join(c.id, "ledger"), 0))
+			must.Succeed(t, os.Truncate(filepath.Join(c.id, "ledger"), 0))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -177,14 +171,14 @@ func TestCapOutlivesTheGovernorAndANewOneTakesOver(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
 	capped, other := n.busy(80), n.busy(20)
-	must(t, capped.fence.SetComputeLimit(40))
+	must.Succeed(t, capped.fence.SetComputeLimit(40))
 	n.awaitPause(other)
 	n.stop()
 	// The two now share, by time slices, the 40% in which the first may run.
 	n.awaitSplit([]float64{20, 80}, capped, other)
 
 	n.startGovernor()
-	must(t, errors.Join(n.Add(capped.id, capped.fence), n.Add(other.id, other.fence)))
+	must.Succeed(t, errors.Join(n.Add(capped.id, capped.fence), n.Add(other.id, other.fence)))
 	n.awaitSplit([]float64{40, 60}, capped, other)
 }
 

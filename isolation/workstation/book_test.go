@@ -16,20 +16,14 @@ import (
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/fit"
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 )
-
-func must(t rapid.TB, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
 
 func reserve(t *testing.T, book Book, request Request) *Booking {
 	t.Helper()
 	booking, err := book.Reserve(request, host())
-	must(t, err)
-	t.Cleanup(func() { must(t, booking.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, booking.Close()) })
 	return booking
 }
 
@@ -40,7 +34,7 @@ func TestBookAdmitsExactlyWhatFits(t *testing.T) {
 		var live []*Booking
 		defer func() {
 			for _, booking := range live {
-				must(t, booking.Close())
+				must.Succeed(t, booking.Close())
 			}
 		}()
 		fits := func(card api.Card, command api.ContainerRequest) bool {
@@ -55,7 +49,7 @@ func TestBookAdmitsExactlyWhatFits(t *testing.T) {
 		for range 10 {
 			if len(live) > 0 && rapid.IntRange(0, 3).Draw(t, "end one") == 0 {
 				i := rapid.IntRange(0, len(live)-1).Draw(t, "which")
-				must(t, live[i].Close())
+				must.Succeed(t, live[i].Close())
 				live = slices.Delete(live, i, i+1)
 			}
 			command := api.ContainerRequest{
@@ -68,7 +62,7 @@ func TestBookAdmitsExactlyWhatFits(t *testing.T) {
 			if _, short := errors.AsType[fit.Shortage](err); short && len(roomy) == 0 {
 				continue
 			}
-			must(t, err)
+			must.Succeed(t, err)
 			live = append(live, booking)
 			if chosen := booking.Grant.Cards[0].UUID; !slices.ContainsFunc(roomy, func(card api.Card) bool { return card.UUID == chosen }) {
 				t.Fatalf("booked %+v on %s, which has no room for it", command, chosen)
@@ -111,17 +105,17 @@ func TestBookReadsOtherUsersRecords(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			book := Book{StateDir: t.TempDir()}
 			dir := filepath.Join(book.StateDir, userDirPrefix+"other", "booking")
-			must(t, os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, recordName), []byte(test.record), 0o644))
+			must.Succeed(t, os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, recordName), []byte(test.record), 0o644))
 			if test.running {
 				file, err := openRecord(dir)
-				must(t, err)
+				must.Succeed(t, err)
 				defer file.Close()
-				must(t, lock(file, unix.LOCK_EX))
+				must.Succeed(t, lock(file, unix.LOCK_EX))
 			}
 			booking, err := book.Reserve(ask(api.ContainerRequest{GPUs: 1, Share: 25}, "0"), host())
 			if test.want == "" {
-				must(t, err)
-				must(t, booking.Close())
+				must.Succeed(t, err)
+				must.Succeed(t, booking.Close())
 			} else if err == nil || !strings.Contains(err.Error(), test.want) {
 				t.Errorf("got %v, want an error with %q", err, test.want)
 			}
@@ -132,32 +126,32 @@ func TestBookReadsOtherUsersRecords(t *testing.T) {
 func TestBookLeavesALinkInPlaceOfItsDirectoryAlone(t *testing.T) {
 	book, elsewhere := Book{StateDir: t.TempDir()}, t.TempDir()
 	kept := filepath.Join(elsewhere, "kept")
-	must(t, os.Mkdir(kept, 0o755), os.Symlink(elsewhere, book.userDir()))
+	must.Succeed(t, os.Mkdir(kept, 0o755), os.Symlink(elsewhere, book.userDir()))
 	_, err := book.Reserve(ask(api.ContainerRequest{GPUs: 1, Share: 25}, "0"), host())
 	if err == nil || !strings.Contains(err.Error(), "is not a directory of yours") {
 		t.Errorf("got %v, want a refusal", err)
 	}
 	_, err = os.Stat(kept)
-	must(t, err)
+	must.Succeed(t, err)
 }
 
 func TestRosterFollowsTheBook(t *testing.T) {
 	book := Book{StateDir: t.TempDir()}
 	leaving, err := book.Reserve(ask(api.ContainerRequest{GPUs: 1, Share: 25}, "0"), host())
-	must(t, err)
+	must.Succeed(t, err)
 	whole := reserve(t, book, ask(api.ContainerRequest{GPUs: 1, Share: 100}, "1"))
 	r, err := newRoster(book.userDir(), slog.Default())
-	must(t, err)
-	defer func() { must(t, r.close()) }()
+	must.Succeed(t, err)
+	defer func() { must.Succeed(t, r.close()) }()
 	governed := func(booking *Booking) bool { return r.governor.Usage(filepath.Base(booking.Dir)) != nil }
 
-	must(t, r.update())
+	must.Succeed(t, r.update())
 	if !governed(leaving) || governed(whole) {
 		t.Errorf("the share is governed: %t; the whole card: %t", governed(leaving), governed(whole))
 	}
-	must(t, leaving.Close())
+	must.Succeed(t, leaving.Close())
 	arriving := reserve(t, book, ask(api.ContainerRequest{GPUs: 1, Share: 25}, "0"))
-	must(t, r.update())
+	must.Succeed(t, r.update())
 	if governed(leaving) || !governed(arriving) {
 		t.Errorf("the ended command is governed: %t; the new one: %t", governed(leaving), governed(arriving))
 	}

@@ -16,15 +16,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
 
 func build(t *testing.T, command ...string) {
 	t.Helper()
@@ -42,9 +36,9 @@ func install(t *testing.T) string {
 		build(t, "cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", filepath.Join(dir, library+".so"), "programs/"+library+".c", "-ldl")
 	}
 	self, err := os.Executable()
-	must(t, err)
+	must.Succeed(t, err)
 	for name := range standIns {
-		must(t, os.Symlink(self, filepath.Join(dir, name)))
+		must.Succeed(t, os.Symlink(self, filepath.Join(dir, name)))
 	}
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 	return dir
@@ -72,10 +66,10 @@ func report(t *testing.T, c *Check, only string) map[string]string {
 	t.Helper()
 	c.Only = regexp.MustCompile(only)
 	_, err := c.Report(t.Context(), []int{0}, t.Output())
-	must(t, err)
+	must.Succeed(t, err)
 	text, err := os.ReadFile(filepath.Join(c.Out, "results.json"))
 	var all results
-	must(t, err, json.Unmarshal(text, &all))
+	must.Succeed(t, err, json.Unmarshal(text, &all))
 	rows := map[string]string{}
 	for _, r := range all.Rows {
 		rows[r.Name] = strings.TrimSuffix(string(r.Verdict)+" "+r.Measured+" | "+r.Plain, " | ")
@@ -108,7 +102,7 @@ func TestOnTheSimulatedDriver(t *testing.T) {
 			t.Errorf("memory that no process is charged for: got %q, want %q", got, want)
 		}
 		recorded, err := os.ReadFile(filepath.Join(c.Out, "rows", "memory_recording", "driver-calls.jsonl"))
-		must(t, err)
+		must.Succeed(t, err)
 		// The card's own size, 80 GiB in KiB, and not the limit that the shim shows.
 		for _, want := range []string{`{"mark":"free"}`, `"request":"0xc030462b","ret":0,"denied":true,"arg_in":"`, `"params_out":"020000000900000000000005`} {
 			if !strings.Contains(string(recorded), want) {
@@ -136,7 +130,7 @@ func TestOnTheSimulatedDriver(t *testing.T) {
 		c := newCheck(t, programs, shim)
 		found, err := c.Backend.Discover()
 		c.cards = found.Cards
-		must(t, err, c.runRows(t.Context(), []row{{"hang", "", 300 * time.Millisecond, cudaPath("malloc").run}}, func(r Result) {
+		must.Succeed(t, err, c.runRows(t.Context(), []row{{"hang", "", 300 * time.Millisecond, cudaPath("malloc").run}}, func(r Result) {
 			if r.Verdict != Fail || !strings.Contains(r.Measured, "timed out") {
 				t.Errorf("got %s", r)
 			}
@@ -181,7 +175,7 @@ func TestNoRowStopsTheOthers(t *testing.T) {
 	type outcome func(context.Context, *trial) (Result, error)
 	pass := outcome(func(context.Context, *trial) (Result, error) { return judge(true, "fine", ""), nil })
 	var got []string
-	must(t, (&Check{Out: t.TempDir()}).runRows(ctx, []row{
+	must.Succeed(t, (&Check{Out: t.TempDir()}).runRows(ctx, []row{
 		{"panics", "", time.Minute, func(context.Context, *trial) (Result, error) { panic("a bug") }},
 		{"passes with an error", "", time.Minute, func(context.Context, *trial) (Result, error) { return judge(true, "", ""), io.EOF }},
 		{"overruns", "", time.Millisecond, func(ctx context.Context, _ *trial) (Result, error) { return Result{}, sleep(ctx, time.Hour) }},

@@ -8,13 +8,14 @@ import (
 	"pgregory.net/rapid"
 
 	"gpushare.io/gpushare/api"
+	"gpushare.io/gpushare/test/must"
 )
 
 func playTable(t *testing.T, card *model) []Result {
 	t.Helper()
 	var table []Result
 	c := &Check{Out: t.TempDir(), Length: 1, cards: make([]api.Card, 1)}
-	must(t, c.runRows(t.Context(), newBench(card, c.Length).rows(), func(r Result) {
+	must.Succeed(t, c.runRows(t.Context(), newBench(card, c.Length).rows(), func(r Result) {
 		if t.Log(r); r.Verdict != Skip {
 			table = append(table, r)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -37,7 +38,7 @@ func compareCalls(b *testing.B, live int, command string) {
 		return func() time.Duration {
 			_, nanoseconds, _ := strings.Cut(p.Do(fmt.Sprintf(command, repeats)), "nanoseconds=")
 			elapsed, err := time.ParseDuration(nanoseconds + "ns")
-			must(b, err)
+			must.Succeed(b, err)
 			return elapsed / repeats
 		}
 	}
@@ -70,7 +71,7 @@ func BenchmarkStart(b *testing.B) {
 			measure := func(environ ...string) func() time.Duration {
 				return func() time.Duration {
 					elapsed, err := timeRun(environ, command...)
-					must(b, err)
+					must.Succeed(b, err)
 					return elapsed
 				}
 			}
@@ -98,7 +99,7 @@ func BenchmarkStart300In50Fences(b *testing.B) {
 					return err
 				})
 			}
-			must(b, clients.Wait())
+			must.Succeed(b, clients.Wait())
 			return time.Since(start)
 		}
 	}

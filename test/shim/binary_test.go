@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -23,7 +24,7 @@ func TestTheShimLoadsBesideAnyLibc(t *testing.T) {
 			t.Skip(err)
 		}
 		shim := filepath.Join(t.TempDir(), isolation.ShimName)
-		must(t, simdriver.BuildShim(shim, "CC="+compiler))
+		must.Succeed(t, simdriver.BuildShim(shim, "CC="+compiler))
 		checkSymbols(t, shim)
 	})
 }
@@ -34,15 +35,15 @@ func checkSymbols(t *testing.T, shim string) {
 		pthread_mutex_lock pthread_mutex_unlock clock_gettime sigfillset sigprocmask`)
 
 	file, err := elf.Open(shim)
-	must(t, err)
+	must.Succeed(t, err)
 	defer file.Close()
 	libraries, err := file.ImportedLibraries()
-	must(t, err)
+	must.Succeed(t, err)
 	if len(libraries) > 0 || file.SectionByType(elf.SHT_GNU_VERNEED) != nil {
 		t.Errorf("it needs the libraries %q, or versions of symbols", libraries)
 	}
 	symbols, err := file.DynamicSymbols()
-	must(t, err)
+	must.Succeed(t, err)
 	var exported []string
 	for _, symbol := range symbols {
 		switch {
@@ -65,7 +66,7 @@ func TestProgramsThatLeaveTheGPUAloneAreLeftAlone(t *testing.T) {
 		command := exec.Command("sh", "-c", "ls -C /dev/null; : | stty; sort </dev/null; ls /proc/self/fd; echo $?")
 		command.Env = append([]string{"PATH=" + os.Getenv("PATH")}, environ...)
 		output, err := command.CombinedOutput()
-		must(t, err)
+		must.Succeed(t, err)
 		return string(output)
 	}
 	if diff := cmp.Diff(run(), run("LD_PRELOAD="+simdriver.Shim(t))); diff != "" {
@@ -91,7 +92,7 @@ func oldCompiler(t *testing.T) string {
 		t.Skip("run `make tools` for the other C libraries")
 	}
 	sysroot, err := filepath.Abs(filepath.Dir(libraries))
-	must(t, err)
+	must.Succeed(t, err)
 	return "cc -fPIC -DF_OFD_GETLK=36 -DF_OFD_SETLK=37 --sysroot=" + sysroot + " -B" + sysroot + "/usr/lib64 -L" + sysroot + "/lib64"
 }
 
@@ -111,7 +112,7 @@ func commandOn(t *testing.T, libc, program string, arguments ...string) *exec.Cm
 func TestTheLimitHoldsOnOldAndNewGlibc(t *testing.T) {
 	t.Setenv("CC", oldCompiler(t))
 	driver := simdriver.New(t, 1)
-	must(t, os.Unsetenv("CC"))
+	must.Succeed(t, os.Unsetenv("CC"))
 
 	for _, libc := range []string{"glibc-old", "glibc-new"} {
 		t.Run(libc, func(t *testing.T) {

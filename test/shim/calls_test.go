@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -60,9 +61,9 @@ func ioctl(t testing.TB, p *simdriver.Process, fd string, request uint32, argume
 		t.Fatalf("ioctl %#x returned %s", request, answer[0])
 	}
 	argument, err := hex.DecodeString(strings.Trim(answer[1], "-"))
-	must(t, err)
+	must.Succeed(t, err)
 	params, err = hex.DecodeString(strings.Trim(answer[2], "-"))
-	must(t, err)
+	must.Succeed(t, err)
 	return argument, params
 }
 
@@ -78,7 +79,7 @@ func newCaller(t testing.TB, p *simdriver.Process) *caller {
 	t.Helper()
 	c := &caller{t: t, p: p}
 	_, err := fmt.Sscan(p.Do("handles"), &c.control, &c.uvm, &c.client, &c.device, &c.subdevice)
-	must(t, err)
+	must.Succeed(t, err)
 	return c
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -133,9 +134,9 @@ func TestLimitsFollowThePhysicalCard(t *testing.T) {
 			driver := simdriver.New(t, 3)
 			if test.hidden != "" {
 				nodes, err := filepath.Glob(filepath.Join(driver.Root, "dev", test.hidden))
-				must(t, err)
+				must.Succeed(t, err)
 				for _, node := range nodes {
-					must(t, os.Remove(node))
+					must.Succeed(t, os.Remove(node))
 				}
 			}
 			p := newTenant(t, driver, limits...).start()
@@ -202,7 +203,7 @@ func TestADamagedFenceFailsClosed(t *testing.T) {
 		for name, damage := range damages {
 			t.Run("the "+file+" is "+name, func(t *testing.T) {
 				c := newTenant(t, simdriver.New(t, 2), 4*gib, 4*gib)
-				must(t, damage(filepath.Join(c.dir, file)))
+				must.Succeed(t, damage(filepath.Join(c.dir, file)))
 				p := c.start()
 				p.Expect("info", sizes(80*gib, 0))
 				p.Expect("alloc 1Mi", outOfMemory)

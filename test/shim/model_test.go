@@ -6,6 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -26,7 +27,7 @@ type modelProcess struct {
 
 func TestBooksMatchAModel(t *testing.T) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		must(t, flag.Set("rapid.seed", "1"))
+		must.Succeed(t, flag.Set("rapid.seed", "1"))
 	}
 	c := newTenant(t, simdriver.New(t, 1), modelLimit)
 	observer := c.start()

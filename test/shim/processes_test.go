@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -82,7 +83,7 @@ func TestAStoppedProcessKeepsItsCharge(t *testing.T) {
 	c := newTenant(t, simdriver.New(t, 1), 4*gib)
 	stopped, other := c.start(), c.start()
 	stopped.Expect("alloc 2Gi", ok)
-	must(t, syscall.Kill(stopped.PID(), syscall.SIGSTOP))
+	must.Succeed(t, syscall.Kill(stopped.PID(), syscall.SIGSTOP))
 	other.Expect("alloc 2Gi", outOfMemory)
 	stopped.Kill()
 	other.Expect("alloc 2Gi", ok)
@@ -111,10 +112,10 @@ func TestAChildThatKeepsTheDriverOpenKeepsItsParentsCharge(t *testing.T) {
 	p := c.start()
 	p.Expect("alloc 2Gi", ok)
 	pid, err := strconv.Atoi(p.Do("fork"))
-	must(t, err)
+	must.Succeed(t, err)
 	child, err := unix.PidfdOpen(pid, 0)
-	must(t, err)
-	defer func() { must(t, unix.Close(child)) }()
+	must.Succeed(t, err)
+	defer func() { must.Succeed(t, unix.Close(child)) }()
 
 	p.Kill()
 	c.expectUse(2*gib + contextSize)
@@ -123,7 +124,7 @@ func TestAChildThatKeepsTheDriverOpenKeepsItsParentsCharge(t *testing.T) {
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		_, err = unix.Poll([]unix.PollFd{{Fd: int32(child), Events: unix.POLLIN}}, -1)
 	}
-	must(t, err)
+	must.Succeed(t, err)
 	c.expectUse(0)
 }
 
@@ -140,14 +141,14 @@ func TestExecEndsTheCharge(t *testing.T) {
 func TestClosingTheLedgersDescriptorKeepsTheCharge(t *testing.T) {
 	c := newTenant(t, simdriver.New(t, 1), 4*gib)
 	var filesystem unix.Statfs_t
-	must(t, unix.Statfs(c.dir, &filesystem))
+	must.Succeed(t, unix.Statfs(c.dir, &filesystem))
 	if filesystem.Type == unix.OVERLAYFS_SUPER_MAGIC {
 		t.Skip("on overlayfs a mapping does not keep a lock")
 	}
 	p := c.start()
 	p.Expect("alloc 2Gi", ok)
 	descriptors, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.PID()))
-	must(t, err)
+	must.Succeed(t, err)
 	closed := 0
 	for _, descriptor := range descriptors {
 		if target, err := os.Readlink(descriptor); err == nil && filepath.Base(target) == "ledger" {
@@ -166,21 +167,21 @@ func TestAnUpgradeGoesUnnoticed(t *testing.T) {
 	c := newTenant(t, simdriver.New(t, 1), 4*gib)
 	dir := t.TempDir()
 	content, err := os.ReadFile(c.shim)
-	must(t, err)
+	must.Succeed(t, err)
 	install := func(content []byte) {
 		source := filepath.Join(dir, isolation.ShimName)
-		must(t, os.WriteFile(source, content, 0o600))
+		must.Succeed(t, os.WriteFile(source, content, 0o600))
 		c.shim, err = isolation.InstallShim(source, dir)
-		must(t, err)
+		must.Succeed(t, err)
 	}
 	install(content)
 	old := c.start()
 	old.Expect("alloc 1Gi", ok)
 
 	install(append(content, "a later release"...))
-	must(t, c.fence.Close())
+	must.Succeed(t, c.fence.Close())
 	c.fence, err = isolation.Open(c.dir)
-	must(t, err)
+	must.Succeed(t, err)
 
 	c.start().Expect("alloc 1Gi", ok)
 	old.Expect("alloc 1Gi", outOfMemory)
@@ -192,15 +193,15 @@ func TestAContainerThatIsStuckOnItsLedgerHoldsUpNoOther(t *testing.T) {
 	driver := simdriver.New(t, 1)
 	stuck, neighbour := newTenant(t, driver, 4*gib), newTenant(t, driver, 4*gib)
 	ledger, err := os.OpenFile(filepath.Join(stuck.dir, isolation.LedgerName), os.O_RDWR, 0)
-	must(t, err)
+	must.Succeed(t, err)
 	defer ledger.Close()
-	must(t, unix.FcntlFlock(ledger.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}))
+	must.Succeed(t, unix.FcntlFlock(ledger.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}))
 	waiting := stuck.start()
 	waiting.Send("alloc 1Gi")
 
 	neighbour.start().Expect("alloc 1Gi", ok)
 	neighbour.expectUse(contextSize + gib)
-	must(t, unix.FcntlFlock(ledger.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK}))
+	must.Succeed(t, unix.FcntlFlock(ledger.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK}))
 	if got := waiting.Receive(); got != ok {
 		t.Errorf("once its ledger was free, it was told %q", got)
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"testing"
 
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -123,14 +124,14 @@ func (b *hexBytes) UnmarshalText(text []byte) (err error) {
 func readRecording(t *testing.T, name string) []line {
 	t.Helper()
 	file, err := os.Open("testdata/" + name + ".jsonl.gz")
-	must(t, err)
+	must.Succeed(t, err)
 	defer file.Close()
 	unzipped, err := gzip.NewReader(file)
-	must(t, err)
+	must.Succeed(t, err)
 	var lines []line
 	for decoder := json.NewDecoder(unzipped); decoder.More(); {
 		var next line
-		must(t, decoder.Decode(&next))
+		must.Succeed(t, decoder.Decode(&next))
 		lines = append(lines, next)
 	}
 	return lines
@@ -295,7 +296,7 @@ func (r *replay) translate(l line) {
 		clear(l.ArgIn[16:24])
 		if u32(l.ArgIn, 8) == exportMany {
 			fd, err := strconv.Atoi(r.current.open("nvidiactl", int(u32(l.ParamsIn, 0))))
-			must(r.t, err)
+			must.Succeed(r.t, err)
 			binary.LittleEndian.PutUint32(l.ParamsIn, uint32(fd))
 		}
 	}

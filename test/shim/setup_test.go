@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -45,9 +46,9 @@ func newTenant(t testing.TB, driver *simdriver.Driver, limits ...int64) *tenant 
 	}
 	dir := filepath.Join(t.TempDir(), "fence")
 	fence, err := isolation.Create(dir, grant)
-	must(t, err)
+	must.Succeed(t, err)
 	c := &tenant{t: t, driver: driver, dir: dir, fence: fence, shim: simdriver.Shim(t)}
-	t.Cleanup(func() { must(t, c.fence.Close()) })
+	t.Cleanup(func() { must.Succeed(t, c.fence.Close()) })
 	return c
 }
 
@@ -59,7 +60,7 @@ func (c *tenant) start() *simdriver.Process {
 func (c *tenant) ledger() isolation.Ledger {
 	c.t.Helper()
 	ledger, err := c.fence.ReadLedger()
-	must(c.t, err)
+	must.Succeed(c.t, err)
 	return ledger
 }
 
@@ -74,7 +75,7 @@ func (c *tenant) expectUse(want int64) {
 func (c *tenant) expectNeverOver(limit int64) {
 	c.t.Helper()
 	peak, err := c.driver.Backend.Peak(c.driver.UUIDs[0])
-	must(c.t, err)
+	must.Succeed(c.t, err)
 	if peak > limit {
 		c.t.Errorf("the card's use reached %d MiB, over the limit of %d MiB", peak/mib, limit/mib)
 	}
@@ -86,11 +87,4 @@ func sizes(total, free int64) string {
 
 func alloc(bytes int64) string {
 	return fmt.Sprint("alloc ", bytes)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -15,7 +16,7 @@ import (
 func startPair(first, second *tenant) (_, _ *simdriver.Process) {
 	t := first.t
 	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	must(t, err)
+	must.Succeed(t, err)
 	start := func(c *tenant, fd int) (*simdriver.Process, error) {
 		command := c.driver.Command(c.fence.Environ(c.shim)...)
 		command.ExtraFiles = []*os.File{os.NewFile(uintptr(fd), "socket")}
@@ -23,7 +24,7 @@ func startPair(first, second *tenant) (_, _ *simdriver.Process) {
 	}
 	a, errA := start(first, sockets[0])
 	b, errB := start(second, sockets[1])
-	must(t, errors.Join(errA, errB))
+	must.Succeed(t, errors.Join(errA, errB))
 	return a, b
 }
 
@@ -114,7 +115,7 @@ func TestExportAndImportOfASingleObject(t *testing.T) {
 	p := c.start()
 	calls := newCaller(t, p)
 	fd, err := strconv.Atoi(p.Do("open /dev/nvidiactl"))
-	must(t, err)
+	must.Succeed(t, err)
 
 	calls.allocate(1, gib)
 	calls.controlCall(exportOne, fields{12: 1, 16: fd}.bytes(24))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -26,7 +27,7 @@ type standIn struct {
 
 func newStandIn(c *tenant) *standIn {
 	controls, err := c.fence.OpenControls()
-	must(c.t, err)
+	must.Succeed(c.t, err)
 	ctx, cancel := context.WithCancel(c.t.Context())
 	var renewing sync.WaitGroup
 	g := &standIn{tenant: c, die: func() { cancel(); renewing.Wait() }}
@@ -41,7 +42,7 @@ func newStandIn(c *tenant) *standIn {
 	})
 	c.t.Cleanup(func() {
 		g.die()
-		must(c.t, controls.Close())
+		must.Succeed(c.t, controls.Close())
 	})
 	return g
 }
@@ -58,7 +59,7 @@ func (g *standIn) order(orders ...isolation.Order) {
 func (c *tenant) reports() []isolation.Report {
 	c.t.Helper()
 	reports, err := c.fence.AppendReports(nil)
-	must(c.t, err)
+	must.Succeed(c.t, err)
 	return reports
 }
 
@@ -215,7 +216,7 @@ func TestCapHoldsWithNoGovernor(t *testing.T) {
 	t.Parallel()
 	for _, work := range []string{"queued", "long"} {
 		c := newTenant(t, simdriver.New(t, 1), 4*gib)
-		must(t, c.fence.SetComputeLimit(50))
+		must.Succeed(t, c.fence.SetComputeLimit(50))
 		p := c.start()
 		p.Expect("work "+work, ok)
 		expectCalls(t, p, "probe=3 resume=8 pause=8")
@@ -249,14 +250,14 @@ func TestStoppedProcessFallsSilentAndObeysOnceContinued(t *testing.T) {
 	g, p := startWorking(t)
 	g.order(isolation.Order{Paused: true})
 	expectCalls(t, p, "pause=8")
-	must(t, syscall.Kill(p.PID(), syscall.SIGSTOP))
+	must.Succeed(t, syscall.Kill(p.PID(), syscall.SIGSTOP))
 	simdriver.Await(t, "it stops looking", func() bool {
 		before := g.reports()[0].Looks
 		time.Sleep(2 * isolation.SlowLook)
 		return g.reports()[0].Looks == before
 	})
 	g.order(isolation.Order{})
-	must(t, syscall.Kill(p.PID(), syscall.SIGCONT))
+	must.Succeed(t, syscall.Kill(p.PID(), syscall.SIGCONT))
 	expectCalls(t, p, "resume=8")
 }
 
@@ -313,7 +314,7 @@ func replayWithWindows(r *replay, lines []line) {
 		case l.Request&0xff == escapeMap && l.Dev == "nvidiactl":
 			var fd uint8
 			_, err := fmt.Sscan(window, &fd)
-			must(r.t, err)
+			must.Succeed(r.t, err)
 			l.ArgIn[mapFile], mapping = fd, true
 		case l.Call == "mmap" && mapping:
 			p.Expect(fmt.Sprint("mmap ", relocate(int64(l.Addr)), " ", l.Length, " ", window), ok)

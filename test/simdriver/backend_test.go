@@ -9,14 +9,8 @@ import (
 
 	"gpushare.io/gpushare/gpu"
 	"gpushare.io/gpushare/gpu/simulated"
+	"gpushare.io/gpushare/test/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestEachProcessHasItsOwnFigures(t *testing.T) {
 	const gib, seen, unseen = 1 << 30, 518 << 20, 8 << 20
@@ -33,7 +27,7 @@ func TestEachProcessHasItsOwnFigures(t *testing.T) {
 	busy.Expect("busy 100 0.3", "ok")
 
 	got, err := driver.Backend.Usage(driver.UUIDs[0], start)
-	must(t, err)
+	must.Succeed(t, err)
 	want := gpu.Usage{Memory: 9*gib + 2*(seen+unseen), Busy: 1, Processes: []gpu.Process{
 		{PID: busy.PID(), Memory: gib + seen, Busy: 1},
 		{PID: idle.PID(), Memory: 2*gib + seen},
@@ -53,12 +47,12 @@ func TestEachProcessHasItsOwnFigures(t *testing.T) {
 func TestFaultsStayOnTheirCard(t *testing.T) {
 	driver := New(t, 3)
 	broken, hung, healthy := driver.UUIDs[0], driver.UUIDs[1], driver.UUIDs[2]
-	must(t, simulated.SetCondition(driver.Root, broken, simulated.Broken))
-	must(t, simulated.SetCondition(driver.Root, hung, simulated.Hung))
+	must.Succeed(t, simulated.SetCondition(driver.Root, broken, simulated.Broken))
+	must.Succeed(t, simulated.SetCondition(driver.Root, hung, simulated.Hung))
 	checked := make(chan error, 1)
 	go func() { checked <- driver.Backend.Check(hung) }()
 
-	must(t, driver.Backend.Check(healthy))
+	must.Succeed(t, driver.Backend.Check(healthy))
 	if driver.Backend.Check(broken) == nil {
 		t.Error("a broken card passes its check")
 	}
@@ -67,13 +61,13 @@ func TestFaultsStayOnTheirCard(t *testing.T) {
 		t.Fatal("a hung card answered")
 	case <-time.After(50 * time.Millisecond):
 	}
-	must(t, simulated.SetCondition(driver.Root, hung, simulated.Healthy))
-	must(t, <-checked)
+	must.Succeed(t, simulated.SetCondition(driver.Root, hung, simulated.Healthy))
+	must.Succeed(t, <-checked)
 }
 
 func TestXidsReachAWatcher(t *testing.T) {
 	driver := New(t, 2)
-	must(t, simulated.ReportXid(driver.Root, driver.UUIDs[0], 13)) // Before the watch.
+	must.Succeed(t, simulated.ReportXid(driver.Root, driver.UUIDs[0], 13)) // Before the watch.
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	ended := make(chan error)
@@ -87,10 +81,10 @@ func TestXidsReachAWatcher(t *testing.T) {
 		})
 	}()
 	for ctx.Err() == nil {
-		must(t, simulated.ReportXid(driver.Root, driver.UUIDs[1], 79))
+		must.Succeed(t, simulated.ReportXid(driver.Root, driver.UUIDs[1], 79))
 		time.Sleep(50 * time.Millisecond)
 	}
-	must(t, <-ended)
+	must.Succeed(t, <-ended)
 	if want := (gpu.Xid{UUID: driver.UUIDs[1], Code: 79}); first != want {
 		t.Errorf("got %+v first, want %+v", first, want)
 	}
