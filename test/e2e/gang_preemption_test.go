@@ -15,11 +15,11 @@ import (
 // Both nodes are full. The less important pod is on the node that cannot mount the gang's volume.
 func TestGangEvictsOnlyWhereItsVolumeIs(t *testing.T) {
 	p := newProject(t)
+	middling, important := priorityClass(t, p.Namespace, 10), priorityClass(t, p.Namespace, 1000)
 	far, near := local.Nodes[0].Name, local.Nodes[1].Name
 	spared := p.Create(Pod("spared").On(far).Share(800))
-	victim := p.Create(Pod("victim").On(near).Share(800).With(priorityClass(t, p.Namespace, 10)))
 	awaitBound(spared)
-	awaitBound(victim)
+	awaitBound(p.Create(Pod("victim").On(near).Share(800).With(middling)))
 
 	Must(t, p.tryApply(fmt.Sprintf(`---
 {apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteMany], hostPath: {path: /tmp},
@@ -32,7 +32,6 @@ func TestGangEvictsOnlyWhereItsVolumeIs(t *testing.T) {
 		Must(t, err)
 	})
 
-	important := priorityClass(t, p.Namespace, 1000)
 	for i := range 2 {
 		p.Create(member("train", i, 2, 100).With(important).With(func(pod *corev1.Pod) {
 			pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{
