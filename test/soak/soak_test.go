@@ -6,12 +6,15 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"maps"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gpushare.io/gpushare/test/cluster"
@@ -95,7 +98,7 @@ func (s *soak) churn(jobs []job) {
 	var striking errgroup.Group
 	striking.SetLimit(1)
 	for i, j := range jobs {
-		if ctx.Err() != nil {
+		if s.yield(ctx); ctx.Err() != nil {
 			break
 		}
 		if j.fault != nil {
@@ -112,6 +115,18 @@ func (s *soak) churn(jobs []job) {
 	Must(s.t, striking.Wait())
 	if s.t.Failed() {
 		s.t.FailNow()
+	}
+}
+
+// yield holds new jobs back while an old one has no node, as a queue would. Kubernetes keeps no room for a lone pod among
+// others of its priority, so an endless stream of small ones can starve a large one. One that is stuck still fails the test.
+func (s *soak) yield(ctx context.Context) {
+	starves := func(pod *corev1.Pod) bool {
+		return pod.Spec.NodeName == "" && time.Since(pod.CreationTimestamp.Time) > stalled/4
+	}
+	for ctx.Err() == nil && slices.ContainsFunc(slices.Collect(maps.Values(*s.listed.Load())), starves) {
+		s.count("seconds for which new jobs yielded to an old one")
+		time.Sleep(time.Second)
 	}
 }
 
