@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestStateIsRemovedOnlyIfNoAgentWillComeBack(t *testing.T) {
@@ -44,7 +46,7 @@ func TestStateIsRemovedOnlyIfNoAgentWillComeBack(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			must(t, errors.Join(os.Mkdir(filepath.Join(dir, "pods"), 0o700), os.WriteFile(filepath.Join(dir, "not-ours"), nil, 0o600)))
+			must.Succeed(t, errors.Join(os.Mkdir(filepath.Join(dir, "pods"), 0o700), os.WriteFile(filepath.Join(dir, "not-ours"), nil, 0o600)))
 			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", Labels: map[string]string{labelGPUClient: test.client}}}
 			var set appsv1.DaemonSet
 			set.Spec.Template.Spec.NodeSelector = map[string]string{labelGPUClient: "true"}
@@ -61,7 +63,7 @@ func TestStateIsRemovedOnlyIfNoAgentWillComeBack(t *testing.T) {
 				t.Errorf("Looking for the grants: %v; want them removed: %t", err, test.removed)
 			}
 			_, err = os.Stat(filepath.Join(dir, "not-ours"))
-			must(t, err)
+			must.Succeed(t, err)
 		})
 	}
 }

@@ -23,16 +23,10 @@ import (
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/deviceplugin/book"
 	"gpushare.io/gpushare/deviceplugin/guard"
+	"gpushare.io/gpushare/test/must"
 )
 
 // The end-to-end tests drive the plugin through a real kubelet and runtime. These cover what is hard to bring about there.
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 type fakeDriver struct{ library string }
 
@@ -57,7 +51,7 @@ func filled[T any](t *testing.T, objects ...T) filledInformer {
 	t.Helper()
 	store := cache.NewStore(cache.MetaNamespaceKeyFunc)
 	for _, object := range objects {
-		must(t, store.Add(object))
+		must.Succeed(t, store.Add(object))
 	}
 	return filledInformer{store: store}
 }
@@ -66,10 +60,10 @@ func newPlugin(t *testing.T, pods ...*corev1.Pod) *Plugin {
 	t.Helper()
 	dir := t.TempDir()
 	grants, err := book.Open(filepath.Join(dir, "pods"))
-	must(t, err)
-	t.Cleanup(func() { must(t, grants.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, grants.Close()) })
 	shim, library := filepath.Join(dir, "shim.so"), filepath.Join(dir, "libcuda.so")
-	must(t, errors.Join(os.WriteFile(shim, nil, 0o600), os.WriteFile(library, nil, 0o600)))
+	must.Succeed(t, errors.Join(os.WriteFile(shim, nil, 0o600), os.WriteFile(library, nil, 0o600)))
 	return &Plugin{Config: Config{
 		Cluster: &Cluster{podInformer: filled(t, pods...), nodeInformer: filled(t, &corev1.Node{})},
 		Book:    grants, Driver: fakeDriver{library}, HostRoot: "/", KubeletDir: dir, ShimPath: shim, ExemptNamespaces: []string{"kube-system"},
@@ -124,14 +118,14 @@ func TestAGrantMovesOnlyOffACardThatIsSurelyGone(t *testing.T) {
 			pod := podWith(api.ResourceShare, "25")
 			pod.Annotations = map[string]string{api.AnnotationPlacement: api.Placement{"main": {"GPU-a"}}.Encode()}
 			p := newPlugin(t, pod)
-			must(t, p.syncBook())
+			must.Succeed(t, p.syncBook())
 			p.Cards, p.Skipped = func() []api.Card { return test.cards }, test.skipped
 			if !test.runtimeSilent {
 				p.Book.SetRunning(test.runs)
 			}
-			must(t, p.syncBook())
+			must.Succeed(t, p.syncBook())
 			got, err := p.Book.Verdict(pod.UID)
-			must(t, err)
+			must.Succeed(t, err)
 			if diff := cmp.Diff(api.Placement{"main": {test.want}}, got); diff != "" {
 				t.Error(diff)
 			}
@@ -158,7 +152,7 @@ func TestWhoKeepsTheGPUsThatAnImageAsksFor(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				env, err := create(t, newPlugin(t, test.pod), test.namespace)
-				must(t, err)
+				must.Succeed(t, err)
 				if diff := cmp.Diff(test.want, env); diff != "" {
 					t.Error(diff)
 				}
@@ -174,11 +168,11 @@ func TestTheHookWaitsForAPodThatTheKubeletSawFirst(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 		time.AfterFunc(podWait/2, func() {
-			must(t, p.Cluster.podInformer.GetStore().Add(podWith(api.ResourceShare, "25")))
+			must.Succeed(t, p.Cluster.podInformer.GetStore().Add(podWith(api.ResourceShare, "25")))
 			p.Changed()
 		})
 		env, err := create(t, p, "team", guard.Asked)
-		must(t, err)
+		must.Succeed(t, err)
 		want := []string{"GPUSHARE_SHARE=25", "GPUSHARE_MEMORY_BYTES=21474836480", "GPUSHARE_GPUS=GPU-a", "NVIDIA_VISIBLE_DEVICES=void"}
 		if diff := cmp.Diff(want, env); diff != "" {
 			t.Error(diff)
@@ -206,7 +200,7 @@ func TestAContainerThatMissedTheHookNeverStarts(t *testing.T) {
 
 func TestAFailedCardWithdrawsOnlyItsFreeShares(t *testing.T) {
 	p := newPlugin(t, podWith(api.ResourceShare, "25"))
-	must(t, p.syncBook())
+	must.Succeed(t, p.syncBook())
 	cards := p.Cards()
 	cards[0].Fault = "is lost"
 	p.Cards = func() []api.Card { return cards }
@@ -253,7 +247,7 @@ func TestLeavingWaitsForBoundPods(t *testing.T) {
 		time.AfterFunc(kubeletDelay, func() {
 			admitted := podWith(api.ResourceShare, "25")
 			admitted.Status.StartTime = new(metav1.Now())
-			must(t, p.Cluster.podInformer.GetStore().Update(admitted))
+			must.Succeed(t, p.Cluster.podInformer.GetStore().Update(admitted))
 		})
 		start := time.Now()
 		p.leave(t.Context())
@@ -269,8 +263,8 @@ func TestAContainerWhosePodWasDeletedAfterItsCreationNeverStarts(t *testing.T) {
 	p := newPlugin(t, pod)
 	p.Book.SetRunning(nil)
 	_, err := create(t, p, "team", guard.Asked)
-	must(t, err)
-	must(t, errors.Join(p.Cluster.podInformer.GetStore().Delete(pod), p.syncBook()))
+	must.Succeed(t, err)
+	must.Succeed(t, errors.Join(p.Cluster.podInformer.GetStore().Delete(pod), p.syncBook()))
 
 	created := &nri.Container{Name: "main", Annotations: map[string]string{string(guard.Asked): "true", string(guard.Granted): "GPU-a"}}
 	if (hook{p}).StartContainer(t.Context(), &nri.PodSandbox{Uid: "uid"}, created) == nil {
@@ -303,10 +297,10 @@ func TestTheHookHangsUpOnARuntimeThatIgnoresIt(t *testing.T) {
 				p := newPlugin(t, podWith(api.ResourceShare, "25"))
 				p.hooked.Store(true)
 				_, err := (&kubeletService{plugin: p}).PreStartContainer(t.Context(), &pluginapi.PreStartContainerRequest{})
-				must(t, err)
+				must.Succeed(t, err)
 				if test.called {
 					_, err = create(t, p, "team", guard.Asked)
-					must(t, err)
+					must.Succeed(t, err)
 				}
 				ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 				defer cancel()

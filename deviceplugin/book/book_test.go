@@ -23,6 +23,7 @@ import (
 	"gpushare.io/gpushare/deviceplugin/book"
 	"gpushare.io/gpushare/fit"
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 )
 
 var cards = []api.Card{{UUID: "GPU-a", Model: "H100", Memory: 80 << 30}, {UUID: "GPU-b", Model: "H100", Memory: 80 << 30}}
@@ -44,18 +45,11 @@ func run(name string) book.Run {
 	return book.Run{PodUID: types.UID(name), Container: "main", Process: book.Process{ID: "id-" + name}}
 }
 
-func must(t rapid.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t *testing.T, dir string) *book.Book {
 	t.Helper()
 	b, err := book.Open(dir)
-	must(t, err)
-	t.Cleanup(func() { must(t, b.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, b.Close()) })
 	b.SetRunning(nil)
 	return b
 }
@@ -63,7 +57,7 @@ func open(t *testing.T, dir string) *book.Book {
 func sync(t rapid.TB, b *book.Book, pods ...*corev1.Pod) {
 	t.Helper()
 	_, err := b.Sync(pods, cards)
-	must(t, err)
+	must.Succeed(t, err)
 }
 
 // wantVerdict compares with the pod's cards, or with the text of its refusal.
@@ -95,7 +89,7 @@ func TestADeletedPodHoldsItsCardUntilItsContainersEnd(t *testing.T) {
 	b := open(t, t.TempDir())
 	sync(t, b, pod("old", 100, "GPU-a"))
 	_, err := b.Started(run("old"))
-	must(t, err)
+	must.Succeed(t, err)
 	next := pod("next", 100, "GPU-a")
 	b.Stopped("old", "main", "an-earlier-run")
 	sync(t, b, next)
@@ -109,7 +103,7 @@ func TestNothingIsReleasedBeforeTheRuntimeHasSpoken(t *testing.T) {
 	dir := t.TempDir()
 	sync(t, open(t, dir), pod("job", 25))
 	b, err := book.Open(dir)
-	must(t, err)
+	must.Succeed(t, err)
 	sync(t, b)
 	wantVerdict(t, b, "job", "GPU-a")
 	b.SetRunning(nil)
@@ -134,8 +128,8 @@ func TestAContainerThatRanBeforeItsPodWasAdmittedIsKnownToRun(t *testing.T) {
 func store(t *testing.T, record string) string {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.Mkdir(filepath.Join(dir, "job"), 0o700))
-	must(t, os.WriteFile(filepath.Join(dir, "job", "pod.json"), []byte(record), 0o600))
+	must.Succeed(t, os.Mkdir(filepath.Join(dir, "job"), 0o700))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "job", "pod.json"), []byte(record), 0o600))
 	return dir
 }
 
@@ -146,7 +140,7 @@ const recordV1 = `{"version":1,"namespace":"team","pod":"job","computeLimit":40,
 
 func TestRecordVersion1GivesAGrantWithNoAPIServer(t *testing.T) {
 	granted, err := open(t, store(t, recordV1)).Prepare("job", "main")
-	must(t, err)
+	must.Succeed(t, err)
 	want := isolation.Grant{Cards: []isolation.CardGrant{{UUID: "GPU-b", Share: 25, Memory: 1 << 30}}, ComputeLimit: 40, LatencyCritical: true}
 	if diff := cmp.Diff(want, granted.Fence.Grant()); diff != "" {
 		t.Error(diff)
@@ -165,9 +159,9 @@ func TestAGrantThatCannotBeStoredIsNewsOnlyOnce(t *testing.T) {
 	b := open(t, t.TempDir())
 	// Having no descriptors fails in the same place, and needs no root.
 	var limit syscall.Rlimit
-	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
-	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))
-	defer func() { must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
+	must.Succeed(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	must.Succeed(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))
+	defer func() { must.Succeed(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
 	for _, want := range []bool{true, false} {
 		if changed, err := b.Sync([]*corev1.Pod{pod("p", 25)}, cards); changed != want || err != nil {
 			t.Errorf("got %v and %v, want %v", changed, err, want)
@@ -181,12 +175,12 @@ func TestAGrantThatCannotBeStoredIsNewsOnlyOnce(t *testing.T) {
 func TestASpoiltLedgerIsRenewedForTheNextRun(t *testing.T) {
 	b := open(t, store(t, recordV1))
 	granted, err := b.Prepare("job", "main")
-	must(t, err)
-	must(t, os.Truncate(filepath.Join(granted.Dir, "ledger"), 0))
+	must.Succeed(t, err)
+	must.Succeed(t, os.Truncate(filepath.Join(granted.Dir, "ledger"), 0))
 	granted, err = b.Prepare("job", "main")
-	must(t, err)
+	must.Succeed(t, err)
 	_, err = granted.Fence.ReadLedger()
-	must(t, err)
+	must.Succeed(t, err)
 }
 
 func TestTheBookNeverOverbooksOrLeaks(t *testing.T) {
@@ -194,7 +188,7 @@ func TestTheBookNeverOverbooksOrLeaks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		dir := tempDir()
 		b, err := book.Open(dir)
-		must(t, err)
+		must.Succeed(t, err)
 		b.SetRunning(nil)
 		pods, running, made := map[string]*corev1.Pod{}, map[string]book.Run{}, 0
 		pick := func(t *rapid.T) string { return fmt.Sprint("pod", rapid.IntRange(0, made).Draw(t, "pod")) }
@@ -218,9 +212,9 @@ func TestTheBookNeverOverbooksOrLeaks(t *testing.T) {
 			},
 			"restart": func(t *rapid.T) {
 				before := b.Booked()
-				must(t, b.Close())
+				must.Succeed(t, b.Close())
 				b, err = book.Open(dir)
-				must(t, err)
+				must.Succeed(t, err)
 				b.SetRunning(slices.Collect(maps.Values(running)))
 				if diff := cmp.Diff(before, b.Booked()); diff != "" {
 					t.Fatal(diff)
@@ -231,7 +225,7 @@ func TestTheBookNeverOverbooksOrLeaks(t *testing.T) {
 				checkBook(t, b, dir, pods, len(running))
 			},
 		})
-		must(t, b.Close())
+		must.Succeed(t, b.Close())
 	})
 }
 
@@ -251,7 +245,7 @@ func checkBook(t *rapid.T, b *book.Book, dir string, pods map[string]*corev1.Pod
 		}
 	}
 	folders, err := os.ReadDir(dir)
-	must(t, err)
+	must.Succeed(t, err)
 	if stillRunning != running || len(folders) != len(b.Containers()) {
 		t.Fatalf("%d of %d running containers and %d folders for %d grants", stillRunning, running, len(folders), len(b.Containers()))
 	}
@@ -271,9 +265,9 @@ func TestCgroupNamesOfBothDrivers(t *testing.T) {
 func TestKillSparesAProcessThatMerelyHasThePID(t *testing.T) {
 	bystander := exec.CommandContext(t.Context(), "cat")
 	input, err := bystander.StdinPipe()
-	must(t, err)
-	must(t, bystander.Start())
-	must(t, book.NewProcess("abc", bystander.Process.Pid, "/kubepods/abc").Kill())
-	must(t, input.Close())
-	must(t, bystander.Wait())
+	must.Succeed(t, err)
+	must.Succeed(t, bystander.Start())
+	must.Succeed(t, book.NewProcess("abc", bystander.Process.Pid, "/kubepods/abc").Kill())
+	must.Succeed(t, input.Close())
+	must.Succeed(t, bystander.Wait())
 }

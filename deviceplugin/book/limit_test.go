@@ -5,6 +5,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestTheCapFollowsTheAnnotation(t *testing.T) {
@@ -24,10 +25,10 @@ func TestTheCapFollowsTheAnnotation(t *testing.T) {
 		b := open(t, dir) // Each change also survives a restart of the agent.
 		sync(t, b, job)
 		fence, err := isolation.Open(b.Containers()[0].Dir)
-		must(t, err)
+		must.Succeed(t, err)
 		if got := fence.Grant().ComputeLimit; got != step.want {
 			t.Errorf("with annotations %v the cap is %d, want %d", step.annotations, got, step.want)
 		}
-		must(t, fence.Close())
+		must.Succeed(t, fence.Close())
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gpushare.io/gpushare/deviceplugin/book"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestAProcessNamesItsOwnCgroup(t *testing.T) {
@@ -25,8 +26,8 @@ func TestAProcessNamesItsOwnCgroup(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			proc := t.TempDir()
 			if test.cgroups != "" {
-				must(t, os.Mkdir(filepath.Join(proc, "7"), 0o700))
-				must(t, os.WriteFile(filepath.Join(proc, "7", "cgroup"), []byte(test.cgroups+"\n"), 0o600))
+				must.Succeed(t, os.Mkdir(filepath.Join(proc, "7"), 0o700))
+				must.Succeed(t, os.WriteFile(filepath.Join(proc, "7", "cgroup"), []byte(test.cgroups+"\n"), 0o600))
 			}
 			got, err := book.NewProcess("abc", 7, "pod1.slice:cri-containerd:abc").Locate(proc)
 			if got.Cgroup != test.want || (err != nil) != test.lost {
