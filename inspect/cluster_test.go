@@ -26,6 +26,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/objecttest"
+	"gpushare.io/gpushare/test/must"
 )
 
 // cluster is an API server with just the paths that the commands read. The end-to-end tests use a real one.
@@ -87,7 +88,7 @@ func (c *cluster) client(t *testing.T) *Client {
 	}))
 	t.Cleanup(server.Close)
 	client, err := NewClient(&rest.Config{Host: server.URL})
-	must(t, err)
+	must.Succeed(t, err)
 	client.Namespace, client.now = "ml", present
 	return client
 }
@@ -188,12 +189,5 @@ func busyCluster() *cluster {
 			"agent-b": card("b", 0, 60, 0.1, 8*gi) + card("b", 1, 60, 0.2, 9*gi) +
 				container("ml", "wide", "GPU-b-0", 0.1, 8*gi, 0) + container("ml", "wide", "GPU-b-1", 0.2, 9*gi, 0),
 		},
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -91,7 +91,7 @@ func diagnose(s *survey) *Diagnosis {
 func (c *Client) survey(ctx context.Context, limit int) (*survey, error) {
 	server, err := c.kube.Discovery().ServerVersion()
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the cluster: %w", err)
+		return nil, fmt.Errorf("asking for the cluster's version: %w", err)
 	}
 	s := &survey{}
 	if s.kubernetes, err = version.ParseGeneric(server.GitVersion); err != nil {

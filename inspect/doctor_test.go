@@ -14,6 +14,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/objecttest"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestDoctorBeforeInstall(t *testing.T) {
@@ -29,7 +30,7 @@ func TestDoctorBeforeInstall(t *testing.T) {
 		c.nodes = append(c.nodes, node)
 	}
 	diagnosis, err := c.client(t).Doctor(t.Context(), 0)
-	must(t, err)
+	must.Succeed(t, err)
 	wantPage(t, diagnosis)
 }
 
@@ -37,7 +38,7 @@ func TestDoctorWithNoRightsClaimsNothing(t *testing.T) {
 	c := busyCluster()
 	c.forbidden = []string{"nodes", "pods", "configurations"}
 	diagnosis, err := c.client(t).Doctor(t.Context(), 0)
-	must(t, err)
+	must.Succeed(t, err)
 	wantPage(t, diagnosis)
 }
 
@@ -48,7 +49,7 @@ func TestDoctorAsksASampleOfManyAgents(t *testing.T) {
 		c.metrics["agent-"+name] = series("gpushare_toolkit_", `file="/etc/config.toml",setting="s"`, "setting_unsafe", strings.Count(name, "b"))
 	}
 	diagnosis, err := c.client(t).Doctor(t.Context(), 2)
-	must(t, err)
+	must.Succeed(t, err)
 	got := map[Level][]string{}
 	for _, f := range diagnosis.Findings {
 		if f.Check == "toolkit" {

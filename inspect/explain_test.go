@@ -13,6 +13,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/objecttest"
+	"gpushare.io/gpushare/test/must"
 )
 
 func event(kind, source, reason, message string, age time.Duration) corev1.Event {
@@ -62,7 +63,7 @@ func TestExplain(t *testing.T) {
 				c.change(cluster)
 			}
 			explanation, err := cluster.client(t).Explain(t.Context(), c.pod)
-			must(t, err)
+			must.Succeed(t, err)
 			wantPage(t, explanation)
 		})
 	}

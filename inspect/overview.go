@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -83,22 +82,6 @@ type Waiting struct {
 	Pod       string    `json:"pod"`
 	Since     time.Time `json:"since"`
 	Shares    int       `json:"shares"`
-}
-
-// notes say what a report lacks, and why.
-type notes struct {
-	Notes []string `json:"notes,omitempty"`
-}
-
-// note leaves the way to more rights in the last note that gives it.
-func (n *notes) note(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	for i := range n.Notes {
-		if strings.HasSuffix(text, askForRights) {
-			n.Notes[i] = strings.TrimSuffix(n.Notes[i], " "+askForRights)
-		}
-	}
-	n.Notes = append(n.Notes, text)
 }
 
 func (o *Overview) fill(s *scene, options TopOptions) {

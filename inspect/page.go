@@ -25,8 +25,8 @@ const (
 // Report is the result of a command.
 type Report interface{ layOut(*page) }
 
-// WriteText prints a report for a terminal that many columns wide. A width of zero is a file or a pipe, where no name is cut.
-func WriteText(out io.Writer, report Report, width int) error {
+// writeText prints a report for a terminal that many columns wide. A width of zero is a file or a pipe, where no name is cut.
+func writeText(out io.Writer, report Report, width int) error {
 	p := &page{width: min(max(width, minWidth), maxWidth), room: math.MaxInt}
 	if width > 0 {
 		p.room = max(width, minWidth)
@@ -36,8 +36,8 @@ func WriteText(out io.Writer, report Report, width int) error {
 	return err
 }
 
-// WriteJSON prints a report for a program.
-func WriteJSON(out io.Writer, report Report) error {
+// writeJSON prints a report for a program.
+func writeJSON(out io.Writer, report Report) error {
 	encoder := json.NewEncoder(escaper{out})
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(report)
@@ -65,8 +65,8 @@ func (e escaper) Write(data []byte) (int, error) {
 	}
 }
 
-// Printable spells out every character that a terminal would act on rather than show.
-func Printable(text string) string {
+// printable spells out every character that a terminal would act on rather than show.
+func printable(text string) string {
 	var safe strings.Builder
 	for _, r := range text {
 		if unicode.IsPrint(r) {
@@ -86,7 +86,7 @@ type page struct {
 }
 
 func (p *page) line(text string) {
-	p.text.WriteString(strings.TrimRight(Printable(text), " ") + "\n")
+	p.text.WriteString(strings.TrimRight(printable(text), " ") + "\n")
 }
 
 // wrap writes text after a label, and goes on beneath the label's end. It breaks no word, so that a path can be copied.
@@ -94,7 +94,7 @@ func (p *page) wrap(label, text string) {
 	indent := utf8.RuneCountInString(label)
 	line, used := label, indent
 	for i, word := range strings.Fields(text) {
-		word = Printable(word)
+		word = printable(word)
 		size := utf8.RuneCountInString(word)
 		if i > 0 && used+1+size > p.width {
 			p.line(line)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,7 +14,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/client-go/rest"
 	"pgregory.net/rapid"
+
+	"gpushare.io/gpushare/test/must"
 )
 
 var update = flag.Bool("update", false, "write the golden files instead of checking them")
@@ -22,7 +26,7 @@ var update = flag.Bool("update", false, "write the golden files instead of check
 func wantPage(t *testing.T, report Report) {
 	t.Helper()
 	var got strings.Builder
-	must(t, WriteText(&got, report, minWidth))
+	must.Succeed(t, writeText(&got, report, minWidth))
 	for line := range strings.SplitSeq(got.String(), "\n") {
 		if utf8.RuneCountInString(line) > minWidth {
 			t.Errorf("Too wide: %s", line)
@@ -30,10 +34,10 @@ func wantPage(t *testing.T, report Report) {
 	}
 	golden := filepath.Join("testdata", strings.ReplaceAll(strings.TrimPrefix(t.Name(), "Test"), "/", "-")+".txt")
 	if *update {
-		must(t, os.WriteFile(golden, []byte(got.String()), 0o644))
+		must.Succeed(t, os.WriteFile(golden, []byte(got.String()), 0o644))
 	}
 	want, err := os.ReadFile(golden)
-	must(t, err)
+	must.Succeed(t, err)
 	if diff := cmp.Diff(strings.Split(string(want), "\n"), strings.Split(got.String(), "\n")); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", golden, diff)
 	}
@@ -51,7 +55,7 @@ func TestUsersTextNeverDrivesTheTerminal(t *testing.T) {
 			&Diagnosis{Findings: []Finding{{Message: text, Nodes: []string{text}, Fix: text}}},
 		} {
 			var page, data strings.Builder
-			if err := errors.Join(WriteText(&page, report, 0), WriteJSON(&data, report)); err != nil {
+			if err := errors.Join(writeText(&page, report, 0), writeJSON(&data, report)); err != nil {
 				t.Fatal(err)
 			}
 			out := page.String() + data.String()
@@ -65,11 +69,22 @@ func TestUsersTextNeverDrivesTheTerminal(t *testing.T) {
 func TestJSONKeepsWhatItEscapes(t *testing.T) {
 	want := failure{reportVersion, "a\u009b\x1b\U000e0041é"}
 	var data strings.Builder
-	must(t, WriteJSON(&data, want))
+	must.Succeed(t, writeJSON(&data, want))
 	var got failure
-	must(t, json.Unmarshal([]byte(data.String()), &got))
+	must.Succeed(t, json.Unmarshal([]byte(data.String()), &got))
 	if got != want {
 		t.Errorf("Got %+v from %s", got, &data)
+	}
+}
+
+func TestAnUnreachableClusterIsNamedPlainly(t *testing.T) {
+	server := httptest.NewServer(nil)
+	server.Close()
+	client, err := NewClient(&rest.Config{Host: server.URL})
+	must.Succeed(t, err)
+	_, err = client.Top(t.Context(), TopOptions{})
+	if got := Plainly(err); !strings.HasPrefix(got, "cannot reach the cluster at "+server.Listener.Addr().String()+": dial tcp") {
+		t.Errorf("Got %s", got)
 	}
 }
 
@@ -78,7 +93,7 @@ func TestWatchOutlastsAFailureAndFitsTheTerminal(t *testing.T) {
 	defer interrupt()
 	var out strings.Builder
 	screen, reads := Screen{Out: &out, Size: func() (int, int) { return 80, 4 }}, 0
-	must(t, screen.Watch(ctx, 0, func(context.Context) (Report, error) {
+	must.Succeed(t, screen.Watch(ctx, 0, func(context.Context) (Report, error) {
 		switch reads++; reads {
 		case 2:
 			return nil, errors.New("refused")

@@ -136,13 +136,3 @@ func (c *Client) askAgents(ctx context.Context, components []component, nodes, m
 	}
 	return found, nil
 }
-
-// whyUnread completes "Use is unknown: ...", for an error in finding or asking gpushare's pods.
-func (c *Client) whyUnread(err error) string {
-	if apierrors.IsForbidden(err) {
-		return fmt.Sprintf("you may not read the metrics of the pods in %s. %s", c.SystemNamespace, askForRights)
-	}
-	return err.Error()
-}
-
-const askForRights = "An administrator can add you to the chart's metrics.viewers."

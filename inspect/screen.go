@@ -20,10 +20,10 @@ type Screen struct {
 // Show prints one report.
 func (s Screen) Show(report Report) error {
 	if s.JSON {
-		return WriteJSON(s.Out, report)
+		return writeJSON(s.Out, report)
 	}
 	width, _ := s.Size()
-	return WriteText(s.Out, report, width)
+	return writeText(s.Out, report, width)
 }
 
 // Watch shows a report again and again, with a pause between, until ctx ends.
@@ -37,7 +37,7 @@ func (s Screen) Watch(ctx context.Context, pause time.Duration, read func(contex
 		case err != nil && first:
 			return err
 		case err != nil:
-			report = failure{reportVersion, err.Error()}
+			report = failure{reportVersion, Plainly(err)}
 		}
 		if err := s.redraw(report); err != nil {
 			return err
@@ -57,7 +57,7 @@ func (s Screen) redraw(report Report) error {
 		return s.Show(report)
 	}
 	var text bytes.Buffer
-	if err := WriteText(&text, report, width); err != nil {
+	if err := writeText(&text, report, width); err != nil {
 		return err
 	}
 	if height < 3 {

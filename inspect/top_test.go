@@ -12,6 +12,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/objecttest"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestTop(t *testing.T) {
@@ -31,7 +32,7 @@ func TestTop(t *testing.T) {
 		}},
 		"a cordoned node with failed cards": {TopOptions{Nodes: []string{"b"}}, func(c *cluster) {
 			inventory, err := api.ParseInventory(c.nodes[0].Annotations)
-			must(t, err)
+			must.Succeed(t, err)
 			inventory.Cards[0].Fault, inventory.Cards[1].Fault = "is lost", "is lost"
 			c.nodes[0].Annotations[api.AnnotationInventory], c.nodes[0].Spec.Unschedulable = inventory.Encode(), true
 			c.nodes[0].Status.Conditions = []corev1.NodeCondition{
@@ -56,7 +57,7 @@ func TestTop(t *testing.T) {
 				c.change(cluster)
 			}
 			overview, err := cluster.client(t).Top(t.Context(), c.options)
-			must(t, err)
+			must.Succeed(t, err)
 			wantPage(t, overview)
 		})
 	}
@@ -70,7 +71,7 @@ func TestSilentAgentsCostOnlyTheirFigures(t *testing.T) {
 	client := c.client(t)
 	client.patience = 20 * time.Millisecond
 	overview, err := client.Top(t.Context(), TopOptions{})
-	must(t, err)
+	must.Succeed(t, err)
 	if len(overview.Nodes) != len(c.nodes) {
 		t.Errorf("Got %d nodes of %d", len(overview.Nodes), len(c.nodes))
 	}
@@ -97,7 +98,7 @@ func TestAnUnreachablePoolDoesNotHideTheRest(t *testing.T) {
 	client := c.client(t)
 	client.patience = time.Second
 	overview, err := client.Top(t.Context(), TopOptions{})
-	must(t, err)
+	must.Succeed(t, err)
 	// A busy machine may lose some to the short patience.
 	if !slices.ContainsFunc(overview.Nodes[pool:], func(node Node) bool { return len(node.Problems) == 0 }) {
 		t.Error("No agent past the pool was heard")
@@ -134,10 +135,10 @@ func TestTopReadsNodesAsKubectlDoes(t *testing.T) {
 
 func TestTopCutsANameOnlyToFitATerminal(t *testing.T) {
 	overview, err := busyCluster().client(t).Top(t.Context(), TopOptions{})
-	must(t, err)
+	must.Succeed(t, err)
 	for width, whole := range map[int]bool{0: true, 80: false, 100: true} {
 		var out strings.Builder
-		must(t, WriteText(&out, overview, width))
+		must.Succeed(t, writeText(&out, overview, width))
 		if strings.Contains(out.String(), "web/inference-server-5d8f7c9b64-x2x9k") != whole {
 			t.Errorf("At width %d:\n%s", width, &out)
 		}
@@ -146,9 +147,9 @@ func TestTopCutsANameOnlyToFitATerminal(t *testing.T) {
 
 func TestTopsJSONHasListsThatAreEmptyAndNotAbsent(t *testing.T) {
 	overview, err := busyCluster().client(t).Top(t.Context(), TopOptions{Nodes: []string{"a"}})
-	must(t, err)
+	must.Succeed(t, err)
 	var out strings.Builder
-	must(t, WriteJSON(&out, overview))
+	must.Succeed(t, writeJSON(&out, overview))
 	for _, list := range []string{`"containers": []`, `"waiting": []`} {
 		if !strings.Contains(out.String(), list) {
 			t.Errorf("No %s in:\n%s", list, &out)

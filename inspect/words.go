@@ -47,7 +47,7 @@ func someOf(names []string) string {
 
 // shorten cuts out the middle of a name that is too long: names mostly differ at their ends.
 func shorten(name string, width int) string {
-	letters := []rune(Printable(name))
+	letters := []rune(printable(name))
 	if len(letters) <= width {
 		return string(letters)
 	}

@@ -23,14 +23,8 @@ import (
 	"gpushare.io/gpushare/fit"
 	"gpushare.io/gpushare/gpu"
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // steadyCards always gives the same figures, and none for a card that it does not have.
 type steadyCards map[string]gpu.Usage
@@ -52,8 +46,8 @@ func runningOn(t *testing.T, uuid, pod string) book.Container {
 	}
 	var err error
 	container.Fence, err = isolation.Create(container.Dir, isolation.Grant{Cards: container.Cards})
-	must(t, err)
-	t.Cleanup(func() { must(t, container.Fence.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, container.Fence.Close()) })
 	return container
 }
 
@@ -62,8 +56,8 @@ func procWith(t *testing.T, cgroups map[int]string) string {
 	root := t.TempDir()
 	for pid, text := range cgroups {
 		dir := filepath.Join(root, fmt.Sprint(pid))
-		must(t, os.Mkdir(dir, 0o700))
-		must(t, os.WriteFile(filepath.Join(dir, "cgroup"), []byte(text+"\n"), 0o600))
+		must.Succeed(t, os.Mkdir(dir, 0o700))
+		must.Succeed(t, os.WriteFile(filepath.Join(dir, "cgroup"), []byte(text+"\n"), 0o600))
 	}
 	return root
 }
@@ -72,7 +66,7 @@ func TestEachContainerHasItsOwnFigures(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		containers := []book.Container{runningOn(t, "a", "busy"), runningOn(t, "a", "idle"), runningOn(t, "lost", "stranded"), runningOn(t, "a", "finished")}
 		containers[3].Init, containers[3].Process = true, book.Process{}
-		must(t, os.Truncate(filepath.Join(containers[1].Dir, "ledger"), 0))
+		must.Succeed(t, os.Truncate(filepath.Join(containers[1].Dir, "ledger"), 0))
 		sampler := &Sampler{
 			Containers: func() []book.Container { return containers },
 			Driver: steadyCards{"a": {Memory: 1999, Busy: 0.75, Processes: []gpu.Process{
@@ -107,12 +101,12 @@ func wantScrape(t *testing.T, collector prometheus.Collector, golden string) {
 		t.Error(problems, err)
 	}
 	registry := prometheus.NewPedanticRegistry()
-	must(t, registry.Register(collector))
+	must.Succeed(t, registry.Register(collector))
 	scrape := httptest.NewRecorder()
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(scrape, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil))
 	got := slices.DeleteFunc(slices.Collect(strings.Lines(scrape.Body.String())), func(line string) bool { return line[0] == '#' })
 	want, err := os.ReadFile(filepath.Join("testdata", golden))
-	must(t, err)
+	must.Succeed(t, err)
 	if diff := cmp.Diff(slices.Collect(strings.Lines(string(want))), got); diff != "" {
 		t.Error(diff)
 	}

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestToolkitSettingsAreReadWithTheirDefaults(t *testing.T) {
@@ -13,8 +15,8 @@ func TestToolkitSettingsAreReadWithTheirDefaults(t *testing.T) {
 		"\ufeffaccept-nvidia-visible-devices-envvar-when-unprivileged=false\r\n  accept-nvidia-visible-devices-as-volume-mounts = true # for kind\r\n",
 	} {
 		path := filepath.Join(root, toolkitFiles[i])
-		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		must(t, os.WriteFile(path, []byte(text), 0o600))
+		must.Succeed(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		must.Succeed(t, os.WriteFile(path, []byte(text), 0o600))
 	}
 	wantScrape(t, ToolkitCollector{HostRoot: root}, "toolkit.prom")
 }

@@ -10,6 +10,7 @@ import (
 	"gpushare.io/gpushare/deviceplugin/book"
 	"gpushare.io/gpushare/gpu"
 	"gpushare.io/gpushare/isolation/governor"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestComputeIsSplitAsTheTurnsWere(t *testing.T) {
@@ -26,7 +27,7 @@ func TestComputeIsSplitAsTheTurnsWere(t *testing.T) {
 	}}
 	expect := func(second int, want ...float64) {
 		t.Helper()
-		must(t, card.sample(start.Add(time.Duration(second)*time.Second)))
+		must.Succeed(t, card.sample(start.Add(time.Duration(second)*time.Second)))
 		l, s := card.last.Containers[large.Name], card.last.Containers[small.Name]
 		got := []float64{l.BusySeconds, s.BusySeconds, l.ThrottledSeconds, s.ThrottledSeconds}
 		if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 1e-9)); diff != "" {

@@ -16,9 +16,10 @@ func newDoctorCommand() *cobra.Command {
 gpushare's own pods and webhook. Nothing is changed. The exit status is 1 if a check fails.`,
 		Args: cobra.NoArgs,
 	}
-	limit := command.Flags().Uint16("limit", defaultLimit, "ask at most this many `agents` for the toolkit's settings; 0 is all")
+	most := defaultLimit
+	command.Flags().Var(&most, "limit", "ask at most this many `agents` for the toolkit's settings; 0 is all")
 	addInspectFlags(command, func(client *inspect.Client, screen inspect.Screen, _ []string) error {
-		diagnosis, err := client.Doctor(command.Context(), int(*limit))
+		diagnosis, err := client.Doctor(command.Context(), int(most))
 		if err != nil {
 			return err
 		}

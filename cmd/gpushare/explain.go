@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,7 +15,12 @@ func newExplainCommand() *cobra.Command {
 		Short: "Say why a pod waits, or what it has, what it was denied and what it should ask for",
 		Example: `  gpushare explain trainer-0 -n research
   gpushare explain research/trainer-0 -o json`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 || len(args) > 2 {
+				return errors.New("name one pod, as NAME or NAMESPACE/NAME")
+			}
+			return nil
+		},
 	}
 	addInspectFlags(command, func(client *inspect.Client, screen inspect.Screen, args []string) error {
 		explanation, err := client.Explain(command.Context(), strings.Join(args, "/")) // kubectl also takes "pod NAME".

@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"os"
+	"strconv"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -27,12 +29,14 @@ func addInspectFlags(command *cobra.Command, run func(client *inspect.Client, sc
 	flags.StringVar(&f.systemNamespace, "gpushare-namespace", "", "`namespace` of gpushare's own pods; by default it is looked up")
 	f.cluster = addKubeconfigFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
+		// client-go would log each call that is cancelled because another failed.
+		command.SetContext(logr.NewContext(command.Context(), logr.Discard()))
 		client, err := f.client()
 		if err == nil {
 			err = run(client, inspect.Screen{Out: command.OutOrStdout(), JSON: f.format.String() == "json", Size: terminalSize}, args)
 		}
 		if err != nil {
-			return errors.New(inspect.Printable(err.Error())) // It may quote the cluster.
+			return errors.New(inspect.Plainly(err))
 		}
 		return nil
 	}
@@ -52,6 +56,23 @@ func (f *inspectFlags) client() (*inspect.Client, error) {
 	client.Namespace, _, err = f.cluster.loader().Namespace()
 	return client, err
 }
+
+// limit is a flag's value: at most so many, or with 0 all.
+type limit int
+
+const defaultLimit limit = 100
+
+func (l *limit) Set(text string) error {
+	number, err := strconv.Atoi(text)
+	if err != nil || number < 0 {
+		return errors.New("give a number, or 0 for all")
+	}
+	*l = limit(number)
+	return nil
+}
+
+func (l *limit) String() string { return strconv.Itoa(int(*l)) }
+func (*limit) Type() string     { return "int" }
 
 func terminalSize() (width, height int) {
 	width, height, err := term.GetSize(int(os.Stdout.Fd()))

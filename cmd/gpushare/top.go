@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,15 +9,13 @@ import (
 	"gpushare.io/gpushare/inspect"
 )
 
-const (
-	watchPause   = 2 * time.Second
-	defaultLimit = 100
-)
+const watchPause = 2 * time.Second
 
 func newTopCommand() *cobra.Command {
 	var (
 		options              inspect.TopOptions
 		watch, allNamespaces bool
+		most                 = defaultLimit
 		shared               *inspectFlags
 	)
 	command := &cobra.Command{
@@ -34,13 +31,11 @@ It shows every namespace if you may list them all, and else your own.`,
 	flags.BoolVarP(&watch, "watch", "w", false, "refresh every 2 seconds")
 	flags.StringVarP(&options.Selector, "selector", "l", "", "show only nodes with these `labels`")
 	flags.BoolVar(&options.Containers, "containers", false, "show GPUs and containers even for more than 8 nodes")
-	flags.IntVar(&options.Limit, "limit", defaultLimit, "show at most this many `nodes`; 0, the default for JSON, is all")
+	flags.Var(&most, "limit", "show at most this many `nodes`; 0, the default for JSON, is all")
 	flags.BoolVarP(&allNamespaces, "all-namespaces", "A", false, "show every namespace, even with --namespace")
 	shared = addInspectFlags(command, func(client *inspect.Client, screen inspect.Screen, nodes []string) error {
-		if options.Limit < 0 {
-			return errors.New("--limit: give a number of nodes, or 0 for all")
-		} else if screen.JSON && !flags.Changed("limit") {
-			options.Limit = 0
+		if !screen.JSON || flags.Changed("limit") {
+			options.Limit = int(most)
 		}
 		if options.Nodes = nodes; !allNamespaces {
 			options.Namespace = shared.cluster.overrides.Context.Namespace

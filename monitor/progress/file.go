@@ -14,8 +14,8 @@ import (
 
 var recordStart = regexp.MustCompile(`(?m)^\d{4}-\d\d-\d\dT\S+ std(out|err) [FP][ :]`)
 
-// ReadAll reports each value of a metric in a whole log, of either format. It fails if there is none.
-func ReadAll(log io.Reader, name string, report func(value float64)) error {
+// readAll reports each value of a metric in a whole log, of either format. It fails if there is none.
+func readAll(log io.Reader, name string, report func(value float64)) error {
 	text := bufio.NewReader(transform.NewReader(log, unicode.BOMOverride(encoding.Nop.NewDecoder())))
 	// A log that is still being written must not be kept waiting for more than a header.
 	_, err := text.Peek(maxHeader)
@@ -25,6 +25,8 @@ func ReadAll(log io.Reader, name string, report func(value float64)) error {
 	start, err := text.Peek(text.Buffered())
 	if err != nil {
 		return err
+	} else if len(start) == 0 {
+		return errors.New("the log is empty")
 	}
 	format := Plain
 	if recordStart.Match(start) {

@@ -13,7 +13,7 @@ import (
 func Print(out io.Writer, log io.Reader, name string, onlyLast bool) error {
 	lines := bufio.NewWriter(out)
 	var last float64
-	err := ReadAll(flushingReader{log, lines}, name, func(value float64) {
+	err := readAll(flushingReader{log, lines}, name, func(value float64) {
 		if last = value; !onlyLast {
 			fmt.Fprintln(lines, formatValue(value))
 		}

@@ -10,6 +10,12 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(buffer []byte) (int, error) { return f(buffer) }
 
+func TestAnEmptyLogIsCalledThat(t *testing.T) {
+	if err := Print(io.Discard, strings.NewReader(""), "loss", true); err == nil || err.Error() != "the log is empty" {
+		t.Errorf("Got %v", err)
+	}
+}
+
 func TestPrintShowsEachValueBeforeItWaitsForTheNext(t *testing.T) {
 	var out strings.Builder
 	var shown string

@@ -45,7 +45,7 @@ func TestReadAll(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got values
-			err := ReadAll(strings.NewReader(test.log), test.metric, func(value float64) { got = append(got, value) })
+			err := readAll(strings.NewReader(test.log), test.metric, func(value float64) { got = append(got, value) })
 			if diff := cmp.Diff(test.want, got, cmpopts.EquateNaNs()); diff != "" {
 				t.Errorf("values (-want +got):\n%s", diff)
 			}

@@ -19,6 +19,7 @@ import (
 	"gpushare.io/gpushare/scheduler/extender"
 	"gpushare.io/gpushare/scheduler/gang"
 	"gpushare.io/gpushare/scheduler/speculate/mover"
+	"gpushare.io/gpushare/test/must"
 )
 
 var update = flag.Bool("update", false, "write the reference instead of checking it")
@@ -67,7 +68,7 @@ func (s section) metrics(t *testing.T) (metrics []metric) {
 			t.Fatalf("Cannot read %s", desc)
 		}
 		help, err := strconv.Unquote(parts[2])
-		must(t, err)
+		must.Succeed(t, err)
 		m := metric{name: parts[1], help: help}
 		for _, label := range labelName.FindAllStringSubmatch(parts[4]+","+parts[3], -1) {
 			m.labels = append(m.labels, label[1])
@@ -110,7 +111,7 @@ func TestReferenceIsUpToDate(t *testing.T) {
 		want.WriteString(s.markdown(t))
 	}
 	if *update {
-		must(t, os.WriteFile(page, []byte(introduction+marker+want.String()), 0o644))
+		must.Succeed(t, os.WriteFile(page, []byte(introduction+marker+want.String()), 0o644))
 	} else if diff := cmp.Diff(strings.Split(want.String(), "\n"), strings.Split(got, "\n")); diff != "" {
 		t.Errorf("Run `make metrics-doc` (-code +page):\n%s", diff)
 	}
@@ -119,13 +120,6 @@ func TestReferenceIsUpToDate(t *testing.T) {
 func read(t *testing.T, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	must(t, err)
+	must.Succeed(t, err)
 	return string(data)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
