@@ -41,14 +41,11 @@ func templatesIn(value any) (templates []any) {
 func admit(template any, namespaceLabels map[string]string) (bool, error) {
 	var pod corev1.PodTemplateSpec
 	text, err := json.Marshal(template)
-	conversion, labelsErr := api.ParseConversion(namespaceLabels)
-	if err := errors.Join(err, labelsErr, yaml.UnmarshalStrict(text, &pod)); err != nil {
+	if err := errors.Join(err, yaml.UnmarshalStrict(text, &pod)); err != nil {
 		return false, err
 	}
-	if conversion.Enabled {
-		if err := api.Convert(&pod.ObjectMeta, &pod.Spec, conversion.BareShare); err != nil {
-			return false, err
-		}
+	if _, err := api.ConvertIn(namespaceLabels, &pod.ObjectMeta, &pod.Spec); err != nil {
+		return false, err
 	}
 	request, err := api.ValidatePod(pod.Annotations, &pod.Spec)
 	return len(request.Containers) > 0, errors.Join(err, api.ValidateGang(&pod))
