@@ -121,13 +121,13 @@ func TestGangWaitsForItsLastMemberWhichNeedsNoGPU(t *testing.T) {
 	p.ExpectRefused(Pod("unsized").Share(10).Annotate(api.AnnotationGang, "g"), api.AnnotationGangSize)
 }
 
-// Only kube-scheduler knows of host ports, so the plan, which has both on one node, must give way.
+// Only kube-scheduler knows that a port on one address clashes with that port on all, so the plan, which has both on one node, must give way.
 func TestGangIsPlacedAroundKubeSchedulersOwnRules(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	for i := range 2 {
+	for i, address := range []string{"", "127.0.0.1"} {
 		pod := member("ports", i, 2, 10).Object()
-		pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 29500, HostPort: 29500}}
+		pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 29500, HostPort: 29500, HostIP: address}}
 		_, err := p.Pods.Create(t.Context(), pod, metav1.CreateOptions{})
 		Must(t, err)
 	}
