@@ -29,44 +29,31 @@ const (
 // hamiExclusions keep a pod off some cards in ways that gpushare cannot.
 var hamiExclusions = []string{"nvidia.com/nouse-gputype", "nvidia.com/use-gpuuuid", "nvidia.com/nouse-gpuuuid"}
 
-// Conversion is what a namespace asks to be done with foreign requests.
-type Conversion struct {
-	Enabled bool
-	// BareShare is what `nvidia.com/gpu: 1` with nothing else becomes.
-	BareShare int
-}
-
-// ParseConversion reads a namespace's labels.
-func ParseConversion(labels map[string]string) (conversion Conversion, err error) {
-	if text, set := labels[LabelConvert]; set {
-		if conversion.Enabled, err = parseBool(text); err != nil {
-			return Conversion{}, fmt.Errorf("the namespace's label %s: %q %w", LabelConvert, text, err)
-		}
-	}
-	conversion.BareShare = WholeGPU
-	if text, set := labels[LabelConvertShare]; set && conversion.Enabled {
-		if conversion.BareShare, err = parseNumber(text, WholeGPU, "a share of one GPU"); err != nil {
-			return Conversion{}, fmt.Errorf("the namespace's label %s: %q %w", LabelConvertShare, text, err)
-		}
-	}
-	return conversion, nil
-}
-
-// ConvertIn is [Convert] as a namespace with those labels asks for it. It reports whether there was anything to do.
+// ConvertIn rewrites a pod or a pod template that asks for GPUs in NVIDIA's or HAMi's terms, if its namespace's labels say so,
+// and reports whether it did. A second call changes nothing. After an error the pod may be half converted.
 func ConvertIn(namespaceLabels map[string]string, meta *metav1.ObjectMeta, spec *corev1.PodSpec) (bool, error) {
-	if !AsksForeign(spec) {
+	text, set := namespaceLabels[LabelConvert]
+	if !set || !AsksForeign(spec) {
 		return false, nil
 	}
-	conversion, err := ParseConversion(namespaceLabels)
-	if err != nil || !conversion.Enabled {
-		return false, err
+	if enabled, err := parseBool(text); err != nil {
+		return false, fmt.Errorf("the namespace's label %s: %q %w", LabelConvert, text, err)
+	} else if !enabled {
+		return false, nil
 	}
-	return true, Convert(meta, spec, conversion.BareShare)
+	text, set = namespaceLabels[LabelConvertShare]
+	if !set {
+		return true, convert(meta, spec, WholeGPU)
+	}
+	bareShare, err := parseNumber(text, WholeGPU, "a share of one GPU")
+	if err != nil {
+		return false, fmt.Errorf("the namespace's label %s: %q %w", LabelConvertShare, text, err)
+	}
+	return true, convert(meta, spec, bareShare)
 }
 
-// Convert rewrites a pod or a pod template that asks for GPUs in NVIDIA's or HAMi's terms. A second call changes
-// nothing. After an error the pod may be half converted.
-func Convert(meta *metav1.ObjectMeta, spec *corev1.PodSpec, bareShare int) error {
+// convert gives bareShare to a container that has `nvidia.com/gpu: 1` and nothing else.
+func convert(meta *metav1.ObjectMeta, spec *corev1.PodSpec, bareShare int) error {
 	var split int
 	if err := read(meta.Annotations, AnnotationGPUs, &split, parseGPUs); err != nil {
 		return err

@@ -19,9 +19,15 @@ const (
 	cores     = "nvidia.com/gpucores"
 )
 
-// convertAndValidate does what admission does in a namespace where a bare GPU becomes 25 shares.
+// convert is for a namespace where a bare GPU becomes 25 shares.
+func convert(meta *metav1.ObjectMeta, spec *corev1.PodSpec) error {
+	_, err := api.ConvertIn(pairs{api.LabelConvert: "true", api.LabelConvertShare: "25"}, meta, spec)
+	return err
+}
+
+// convertAndValidate does what admission does there.
 func convertAndValidate(meta *metav1.ObjectMeta, spec *corev1.PodSpec) (api.Request, error) {
-	if err := api.Convert(meta, spec, 25); err != nil {
+	if err := convert(meta, spec); err != nil {
 		return api.Request{}, err
 	}
 	return api.ValidatePod(meta.Annotations, spec)
@@ -103,7 +109,7 @@ func TestWhatCannotBeConvertedIsRefusedWithTheFix(t *testing.T) {
 func TestMemoryUnderRequestsAloneDoesNotBecomeAWholeCard(t *testing.T) {
 	spec := specWith(pairs{nvidiaGPU: "1"})
 	spec.Containers[0].Resources.Requests = container("", pairs{gpumem: "3000"}).Resources.Limits
-	wantError(t, api.Convert(&metav1.ObjectMeta{}, spec, api.WholeGPU), "nvidia.com/gpumem goes under limits")
+	wantError(t, convert(&metav1.ObjectMeta{}, spec), "nvidia.com/gpumem goes under limits")
 }
 
 func TestOurMemoryGoesWithABareGPUBesideAContainerWithAShare(t *testing.T) {
@@ -139,20 +145,22 @@ func TestConvertedPodIsValidHasItsCardsAndMemoryAndConvertsNoFurther(t *testing.
 func TestNamespaceLabels(t *testing.T) {
 	for name, test := range map[string]struct {
 		labels  pairs
-		want    api.Conversion
+		share   int
 		refusal string
 	}{
-		"no label converts nothing": {want: api.Conversion{BareShare: 100}},
-		"a bare GPU stays whole":    {labels: pairs{api.LabelConvert: "True"}, want: api.Conversion{Enabled: true, BareShare: 100}},
-		"or becomes a share":        {labels: pairs{api.LabelConvert: "true", api.LabelConvertShare: "25"}, want: api.Conversion{Enabled: true, BareShare: 25}},
+		"no label converts nothing": {},
+		"nor does a share alone":    {labels: pairs{api.LabelConvert: "off", api.LabelConvertShare: "25"}},
+		"a bare GPU stays whole":    {labels: pairs{api.LabelConvert: "True"}, share: 100},
+		"or becomes a share":        {labels: pairs{api.LabelConvert: "true", api.LabelConvertShare: "25"}, share: 25},
 		"a fraction is refused":     {labels: pairs{api.LabelConvert: "true", api.LabelConvertShare: "0.25"}, refusal: "from 1 to 100"},
 		"so is an unclear switch":   {labels: pairs{api.LabelConvert: "enabled"}, refusal: api.LabelConvert},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, err := api.ParseConversion(test.labels)
+			spec := specWith(pairs{nvidiaGPU: "1"})
+			converted, err := api.ConvertIn(test.labels, &metav1.ObjectMeta{}, spec)
 			wantError(t, err, test.refusal)
-			if got != test.want {
-				t.Errorf("got %+v, want %+v", got, test.want)
+			if got := spec.Containers[0].Resources.Limits[api.ResourceShare]; got.Value() != int64(test.share) || converted != (test.share > 0) {
+				t.Errorf("Converted: %t, to a share of %s; want %d", converted, &got, test.share)
 			}
 		})
 	}

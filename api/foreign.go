@@ -19,10 +19,10 @@ const (
 // foreignResources are how NVIDIA's plugin and HAMi are asked for GPUs.
 var foreignResources = []corev1.ResourceName{ResourceGPU, hamiMemory, hamiPercent, hamiCores, hamiPriority}
 
-// IsForeign reports whether [Convert] replaces the resource.
+// IsForeign reports whether [ConvertIn] replaces the resource.
 func IsForeign(name corev1.ResourceName) bool { return slices.Contains(foreignResources, name) }
 
-// AsksForeign reports whether any container has a limit that [Convert] replaces.
+// AsksForeign reports whether any container has a limit that [ConvertIn] replaces.
 func AsksForeign(spec *corev1.PodSpec) bool {
 	for container := range Containers(spec) {
 		if hasForeign(container.Resources.Limits) {

@@ -62,7 +62,7 @@ func FuzzConvertedPodIsValidAndConvertsNoFurther(f *testing.F) {
 	f.Fuzz(func(t *testing.T, gpus, mebibytes, part, limit int64, exponent int8) {
 		pod := &corev1.Pod{Spec: *limitsOf(exponent, map[string]int64{nvidiaGPU: gpus, gpumem: mebibytes, percent: part, cores: limit})}
 		asked := api.AsksForeign(&pod.Spec)
-		if api.Convert(&pod.ObjectMeta, &pod.Spec, 25) != nil {
+		if convert(&pod.ObjectMeta, &pod.Spec) != nil {
 			return
 		}
 		again := pod.DeepCopy()

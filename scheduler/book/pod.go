@@ -66,8 +66,8 @@ func PodOf(object *corev1.Pod) *Pod {
 		Priority:  corev1helpers.PodPriority(object),
 		Scheduler: object.Spec.SchedulerName,
 		Node:      object.Spec.NodeName,
-		BoundAt:   condition(object, corev1.PodScheduled).LastTransitionTime.Time,
-		Ready:     condition(object, corev1.PodReady).Status == corev1.ConditionTrue,
+		BoundAt:   api.Condition(object, corev1.PodScheduled).LastTransitionTime.Time,
+		Ready:     api.Condition(object, corev1.PodReady).Status == corev1.ConditionTrue,
 		Ended:     api.Ended(object),
 		Protected: api.DoNotDisrupt(object),
 		IP:        object.Status.PodIP,
@@ -136,19 +136,10 @@ func (p *Pod) Unschedulable() string {
 	if p.Object == nil {
 		return ""
 	}
-	if scheduled := condition(p.Object, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable {
+	if scheduled := api.Condition(p.Object, corev1.PodScheduled); scheduled.Reason == corev1.PodReasonUnschedulable {
 		return scheduled.Message
 	}
 	return ""
-}
-
-func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
 }
 
 func hostOf(resources corev1.ResourceList) placement.Host {

@@ -46,3 +46,13 @@ func AsksForShare(spec *corev1.PodSpec) bool {
 	}
 	return false
 }
+
+// Condition returns the pod's condition of that kind, which is zero if it has none.
+func Condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}
