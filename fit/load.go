@@ -88,10 +88,11 @@ func (c Choice) Has(index int) bool {
 // before it) and (its containers and sidecars).
 func (c Choice) Load(request api.Request, cards []Card, index int) Load {
 	var lasting, peak Load
-	for i, container := range request.Containers {
+	for i := range request.Containers {
 		if !slices.Contains(c[i], index) {
 			continue
 		}
+		container := request.Containers[i]
 		running := lasting.Plus(cards[index].Need(container))
 		peak = peak.atLeast(running)
 		if container.Lifetime != api.Init {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"gpushare.io/gpushare/api"
+	"gpushare.io/gpushare/fit"
 	"gpushare.io/gpushare/scheduler/book"
 	"gpushare.io/gpushare/scheduler/objecttest"
 	"gpushare.io/gpushare/scheduler/placement"
@@ -100,5 +101,17 @@ func TestOnlyReplicasAreKeptApart(t *testing.T) {
 		if got := book.PodOf(objecttest.Pod("p", 10).OwnedBy(kind, "owner").Object()).Needs.Owner; got != want {
 			t.Errorf("A %s's pod is kept apart by %q, want %q", kind, got, want)
 		}
+	}
+}
+
+func TestABookingFollowsItsCardWhenTheNodeLosesAnother(t *testing.T) {
+	b, node := book.New(placement.BestFit, time.Now), book.NodeOf(objecttest.Node("a", 2).Object())
+	b.SetNode(node)
+	b.SetPod(book.PodOf(objecttest.Pod("p", 10).On("a", 1).Object()))
+	before := b.Booking("p").Choice()
+	node.Inventory.Cards = node.Inventory.Cards[1:]
+	b.SetNode(node)
+	if diff := cmp.Diff([]fit.Choice{{{1}}, {{0}}}, []fit.Choice{before, b.Booking("p").Choice()}); diff != "" {
+		t.Errorf("Its card before and after (-want +got):\n%s", diff)
 	}
 }

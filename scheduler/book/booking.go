@@ -45,10 +45,17 @@ type Booking struct {
 	needs placement.Pod
 	// heirless marks a hold for a pod that does not exist yet.
 	heirless bool
+	// choice is remembered until the node's cards change.
+	choice fit.Choice
 }
 
-// Choice returns the indexes of its cards.
-func (b *Booking) Choice() fit.Choice { return b.Node.Resolve(&b.needs, b.Cards) }
+// Choice returns the indexes of its cards. The caller must not change them.
+func (b *Booking) Choice() fit.Choice {
+	if b.choice == nil {
+		b.choice = b.Node.Resolve(&b.needs, b.Cards)
+	}
+	return b.choice
+}
 
 // PodsOf returns the pod of each booking.
 func PodsOf(bookings []*Booking) []*Pod {

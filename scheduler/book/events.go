@@ -103,9 +103,8 @@ func (b *Book) SetNode(spec NodeSpec) {
 	if node.present && reflect.DeepEqual(node.spec, spec) {
 		return
 	}
-	node.present, node.spec, node.freedAt = true, spec, b.Now()
-	b.tellNode()
-	b.Cluster.SetNode(spec.Name, spec.Allocatable, spec.Inventory.Cards)
+	node.present, node.freedAt = true, b.Now()
+	b.equip(node, spec)
 	for _, booking := range slices.Clone(node.bookings) {
 		if booking.State == Bound && (!namesCards(booking.Pod, node) || !reflect.DeepEqual(booking.Cards, booking.Pod.Cards)) {
 			b.settle(booking.Pod)
@@ -117,9 +116,8 @@ func (b *Book) SetNode(spec NodeSpec) {
 // RemoveNode records that a node is gone. Its pods stay booked, in case it comes back before they go.
 func (b *Book) RemoveNode(spec NodeSpec) {
 	if node := b.nodes[spec.Name]; node != nil {
-		node.present, node.spec = false, NodeSpec{}
-		b.tellNode()
-		b.Cluster.SetNode(spec.Name, placement.Host{}, nil)
+		node.present = false
+		b.equip(node, NodeSpec{})
 		b.markFreed(node)
 	}
 }
@@ -143,4 +141,13 @@ func (b *Book) node(name string) *Node {
 		b.nodes[name] = &Node{Node: b.Cluster.SetNode(name, placement.Host{}, nil)}
 	}
 	return b.nodes[name]
+}
+
+func (b *Book) equip(node *Node, spec NodeSpec) {
+	node.spec = spec
+	b.tellNode()
+	b.Cluster.SetNode(node.Name(), spec.Allocatable, spec.Inventory.Cards)
+	for _, booking := range node.bookings {
+		booking.choice = nil
+	}
 }

@@ -64,7 +64,7 @@ func (r *round) begin(g *gang, places []place, victims []*book.Pod) {
 
 // promise holds a place for a pod that is known to have no bind in flight.
 func (q *Queue) promise(p place) {
-	if err := q.book.Hold(p.pod, book.Promised, p.room.node, p.cards, holdLifetime); err != nil {
+	if err := q.book.Hold(p.pod, book.Promised, p.room.node, p.cards(), holdLifetime); err != nil {
 		q.touch(p.pod.Needs.Gang)
 	}
 }

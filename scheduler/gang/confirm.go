@@ -58,7 +58,7 @@ func (q *Queue) move(g *gang, hold *book.Booking, offered []string) (*book.Node,
 		}
 	}
 	if places := plan(rooms, []*book.Pod{hold.Pod}, bounds{}); len(places) == 1 {
-		return places[0].room.node, places[0].cards
+		return places[0].room.node, places[0].cards()
 	}
 	return nil, nil
 }

@@ -47,9 +47,13 @@ type tenancy struct {
 
 // place is where a plan puts one member.
 type place struct {
-	pod   *book.Pod
-	room  *room
-	cards api.Placement
+	pod    *book.Pod
+	room   *room
+	choice fit.Choice
+}
+
+func (p place) cards() api.Placement {
+	return p.choice.Placement(p.pod.Needs.Request, p.room.node.Cards())
 }
 
 func newRoom(node *book.Node, gang string, view outlook) *room {
@@ -60,9 +64,9 @@ func newRoom(node *book.Node, gang string, view outlook) *room {
 		r.bookExtras(booking.Pod)
 		switch available, cost := view(booking); {
 		case available:
-			choice := r.release(booking.Pod, booking.Cards)
+			r.release(booking.Pod, booking.Choice())
 			if cost > 0 {
-				r.addTenant(booking, choice, cost)
+				r.addTenant(booking, cost)
 			}
 		case booking.Pod.Needs.Gang == gang && gang != "":
 			r.take(booking.Choice())
@@ -71,32 +75,33 @@ func newRoom(node *book.Node, gang string, view outlook) *room {
 	return r
 }
 
-func (r *room) addTenant(booking *book.Booking, choice fit.Choice, cost float64) {
+func (r *room) addTenant(booking *book.Booking, cost float64) {
+	if r.tenants == nil {
+		r.tenants = make([]*book.Booking, 0, len(r.tenancy))
+	}
+	choice := booking.Choice()
 	r.tenants = append(r.tenants, booking)
 	r.tenantHost = r.tenantHost.Plus(booking.Pod.Needs.Host)
 	for i := range r.tenancy {
-		if load := choice.Load(booking.Pod.Needs.Request, r.stock.Cards(), i); load.Share > 0 {
+		if choice.Has(i) {
+			load := choice.Load(booking.Pod.Needs.Request, r.stock.Cards(), i)
 			r.tenancy[i] = tenancy{r.tenancy[i].load.Plus(load), r.tenancy[i].cost + cost}
 		}
 	}
 }
 
-func (r *room) book(pod *book.Pod, cards api.Placement) fit.Choice {
-	choice := r.stock.Resolve(&pod.Needs, cards)
+func (r *room) book(pod *book.Pod, choice fit.Choice) {
 	r.stock.Add(&pod.Needs, choice)
 	r.bookExtras(pod)
-	return choice
 }
 
-func (r *room) release(pod *book.Pod, cards api.Placement) fit.Choice {
-	choice := r.stock.Resolve(&pod.Needs, cards)
+func (r *room) release(pod *book.Pod, choice fit.Choice) {
 	r.stock.Remove(&pod.Needs, choice)
 	r.addExtended(pod, 1)
 	for _, name := range pod.Exclusive {
 		i := slices.Index(r.exclusive, name)
 		r.exclusive = slices.Delete(r.exclusive, i, i+1)
 	}
-	return choice
 }
 
 func (r *room) bookExtras(pod *book.Pod) {
@@ -151,9 +156,9 @@ func (r *room) fits(pod *book.Pod, choice fit.Choice) bool {
 // overbooked reports whether a place of the plan lacks something.
 func (r *room) overbooked() bool {
 	return slices.ContainsFunc(r.places, func(p place) bool {
-		choice := r.release(p.pod, p.cards)
-		defer r.book(p.pod, p.cards)
-		return !r.fits(p.pod, choice)
+		r.release(p.pod, p.choice)
+		defer r.book(p.pod, p.choice)
+		return !r.fits(p.pod, p.choice)
 	})
 }
 

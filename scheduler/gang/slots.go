@@ -94,8 +94,8 @@ func (r *room) put(pod *book.Pod, allowed func(card int) bool) bool {
 	if !fits || !r.canHost(pod) {
 		return false
 	}
-	p := place{pod, r, choice.Placement(pod.Needs.Request, r.stock.Cards())}
-	r.take(r.book(pod, p.cards))
-	r.places = append(r.places, p)
+	r.book(pod, choice)
+	r.take(choice)
+	r.places = append(r.places, place{pod, r, choice})
 	return true
 }

@@ -57,17 +57,31 @@ func (q *Queue) present(g *gang) outlook {
 	}
 }
 
-// rooms copies the nodes that could ever take a member, in a fixed order, so that the same cluster gives the same plan.
+// rooms copies the nodes that could take a member, in a fixed order, so that the same cluster gives the same plan.
 func (q *Queue) rooms(g *gang, members []*book.Pod, view outlook) []*room {
 	var rooms []*room
 	kinds := kindsOf(members, bounds{})
 	for node := range q.book.Nodes() {
-		if slices.ContainsFunc(kinds, func(k *kind) bool { return k.suits(node) }) {
+		full := isFull(node, view)
+		if slices.ContainsFunc(kinds, func(k *kind) bool { return (!full || !k.pods[0].UsesGPU()) && k.suits(node) }) {
 			rooms = append(rooms, newRoom(node, g.key, view))
 		}
 	}
 	slices.SortFunc(rooms, func(a, b *room) int { return book.ByName(a.node, b.node) })
 	return rooms
+}
+
+// isFull spares most nodes of a busy cluster the copying.
+func isFull(node *book.Node, view outlook) bool {
+	if node.FreeShare() > 0 {
+		return false
+	}
+	for booking := range node.Bookings() {
+		if available, _ := view(booking); available {
+			return false
+		}
+	}
+	return true
 }
 
 // planAll returns a place for every member, or nil. It avoids the nodes that kube-scheduler refused, if it can.

@@ -92,13 +92,13 @@ func (r *round) victimsOf(places []place, harm harms) []*book.Pod {
 // putBack books the tenants in their rooms again, unless that takes something from the plan.
 func putBack(tenants []*book.Booking, roomOf map[*book.Booking]*room) bool {
 	for _, tenant := range tenants {
-		roomOf[tenant].book(tenant.Pod, tenant.Cards)
+		roomOf[tenant].book(tenant.Pod, tenant.Choice())
 	}
 	if !slices.ContainsFunc(tenants, func(tenant *book.Booking) bool { return roomOf[tenant].overbooked() }) {
 		return true
 	}
 	for _, tenant := range tenants {
-		roomOf[tenant].release(tenant.Pod, tenant.Cards)
+		roomOf[tenant].release(tenant.Pod, tenant.Choice())
 	}
 	return false
 }
