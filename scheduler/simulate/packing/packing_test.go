@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"gpushare.io/gpushare/scheduler/placement"
+	"gpushare.io/gpushare/test/must"
 )
 
 const (
@@ -20,18 +21,11 @@ const (
 	twoNodes   = nodeHeader + "small,8000,32768,1,T4\nbig,64000,262144,2,A100\n"
 )
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func experiment(t *testing.T, nodes, pods string) (Experiment, error) {
 	t.Helper()
 	nodesPath, podsPath := filepath.Join(t.TempDir(), "nodes.csv"), filepath.Join(t.TempDir(), "pods.csv")
-	must(t, os.WriteFile(nodesPath, []byte(nodes), 0o600))
-	must(t, os.WriteFile(podsPath, []byte(podHeader+pods), 0o600))
+	must.Succeed(t, os.WriteFile(nodesPath, []byte(nodes), 0o600))
+	must.Succeed(t, os.WriteFile(podsPath, []byte(podHeader+pods), 0o600))
 	e := Experiment{Policies: []placement.Policy{placement.BestFit}}
 	var nodesErr, podsErr error
 	e.Nodes, nodesErr = ReadNodes(nodesPath)
@@ -73,12 +67,12 @@ func TestPlacements(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e, err := experiment(t, test.nodes, test.pods)
-			must(t, err)
+			must.Succeed(t, err)
 			e.StockCPUOnly = test.stock
 			result, err := e.Run(t.Context(), nil)
-			must(t, err)
+			must.Succeed(t, err)
 			var got strings.Builder
-			must(t, result.WritePlacements(&got))
+			must.Succeed(t, result.WritePlacements(&got))
 			if diff := cmp.Diff("pod,node,cards\n"+test.want, got.String()); diff != "" {
 				t.Error(diff)
 			}
@@ -119,7 +113,7 @@ func TestRefusedInput(t *testing.T) {
 
 func TestAtLoad(t *testing.T) {
 	e, err := experiment(t, twoNodes, "a,1,1,1,300\nb,1,1,1,300\nc,1,1,1,300\nd,1,1,1,300\ne,1,1,1,300\n")
-	must(t, err)
+	must.Succeed(t, err)
 	names := func(load int, seed uint64) []string {
 		var names []string
 		for _, pod := range AtLoad(e.Pods, e.Nodes, load, seed) {
@@ -144,10 +138,10 @@ func TestAtLoad(t *testing.T) {
 
 func TestDeparturesFreeTheirCards(t *testing.T) {
 	e, err := experiment(t, nodeHeader+"n,8000,32768,1,T4\n", "a,1,1,1,1000\nb,1,1,1,500\nc,1,1,1,500\n")
-	must(t, err)
+	must.Succeed(t, err)
 	e.Pods[0].Stay = 50
 	outcome, err := Run{Nodes: e.Nodes, Pods: e.Pods}.Play(t.Context(), func(float64) {})
-	must(t, err)
+	must.Succeed(t, err)
 	got := []any{outcome.Places[1].Node, outcome.Places[2].Node, outcome.Unallocated[150], outcome.Final}
 	if diff := cmp.Diff([]any{"", "n", 0.0, 50.0}, got); diff != "" {
 		t.Error(diff)
@@ -156,10 +150,10 @@ func TestDeparturesFreeTheirCards(t *testing.T) {
 
 func TestLaterPodsChangeNoEarlierPlace(t *testing.T) {
 	e, err := experiment(t, twoNodes+"c,16000,65536,4,T4\n", "a,6000,1,1,300\nb,1000,1,1,650\nc,1,1,2,1000\nd,9000,1,1,200,T4\ne,2000,1,0,0\n")
-	must(t, err)
+	must.Succeed(t, err)
 	play := func(pods []Pod) []Place {
 		outcome, err := Run{Nodes: e.Nodes, Pods: pods, Policy: placement.Packing}.Play(t.Context(), func(float64) {})
-		must(t, err)
+		must.Succeed(t, err)
 		return outcome.Places
 	}
 	pods := AtLoad(e.Pods, e.Nodes, 200, 1)
@@ -173,7 +167,7 @@ func TestLaterPodsChangeNoEarlierPlace(t *testing.T) {
 
 func TestCancel(t *testing.T) {
 	e, err := experiment(t, twoNodes, "a,1,1,1,300\n")
-	must(t, err)
+	must.Succeed(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := e.Run(ctx, nil); !errors.Is(err, context.Canceled) {

@@ -9,6 +9,7 @@ import (
 
 	"gpushare.io/gpushare/scheduler/placement"
 	"gpushare.io/gpushare/scheduler/simulate/report"
+	"gpushare.io/gpushare/test/must"
 )
 
 var traces = flag.String("traces", "", "folder whose alibaba/ holds the CSV files of cluster-trace-gpu-v2023")
@@ -21,9 +22,9 @@ func readTrace(b *testing.B, list string) ([]Node, []Pod) {
 		b.Skipf("there is no trace at %q: give TRACES=DIR, as docs/performance.md describes", folder)
 	}
 	nodes, err := ReadNodes(filepath.Join(folder, "openb_node_list_gpu_node.csv"))
-	must(b, err)
+	must.Succeed(b, err)
 	pods, _, err := ReadPods(filepath.Join(folder, "openb_pod_list_"+list+".csv"))
-	must(b, err)
+	must.Succeed(b, err)
 	return nodes, pods
 }
 
@@ -46,10 +47,10 @@ func BenchmarkPublished(b *testing.B) {
 		experiment := Experiment{Policies: []placement.Policy{placement.Packing, placement.BestFit}, Load: 130, Seeds: 10, FirstSeed: 1}
 		experiment.Nodes, experiment.Pods = readTrace(b, list.name)
 		own, err := experiment.Run(b.Context(), nil)
-		must(b, err)
+		must.Succeed(b, err)
 		experiment.StockCPUOnly = true
 		stock, err := experiment.Run(b.Context(), nil)
-		must(b, err)
+		must.Succeed(b, err)
 
 		cell := func(f Figures) string {
 			return fmt.Sprintf("%.2f / %.2f (%.1f)", *f.UnallocatedAt100, f.Unallocated, f.MultiGPUPlaced)
@@ -62,5 +63,5 @@ func BenchmarkPublished(b *testing.B) {
 			b.Errorf("%s: packing leaves %s, and must stay under %v", list.name, cell(got), list.target)
 		}
 	}
-	must(b, table.Write(os.Stdout))
+	must.Succeed(b, table.Write(os.Stdout))
 }

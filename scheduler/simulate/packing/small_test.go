@@ -12,6 +12,7 @@ import (
 	"gpushare.io/gpushare/scheduler/placement"
 	"gpushare.io/gpushare/scheduler/simulate/report"
 	"gpushare.io/gpushare/scheduler/simulate/trial"
+	"gpushare.io/gpushare/test/must"
 )
 
 // scenario is a random sample of the trace's nodes, under one of its pod lists.
@@ -49,7 +50,7 @@ func BenchmarkAgainstBestFit(b *testing.B) {
 			}
 		}
 	}
-	must(b, table.Write(os.Stdout))
+	must.Succeed(b, table.Write(os.Stdout))
 }
 
 type score struct {
@@ -76,7 +77,7 @@ func (s scenario) measure(b *testing.B, nodes []Node, pods []Pod, policy placeme
 		outcome, err := run.Play(ctx, func(float64) {})
 		return measure(run, outcome), err
 	})
-	must(b, err)
+	must.Succeed(b, err)
 	figures := mean(runs)
 	if !s.departures {
 		return score{*figures.UnallocatedAt100, figures.Unallocated, figures.MultiGPUPlaced}
