@@ -78,13 +78,13 @@ func (c *Client) Explain(ctx context.Context, reference string) (*Explanation, e
 	default:
 		e.reason("No container of it has %s in its limits, so gpushare gives it no GPU.", api.ResourceShare)
 	}
-	if pod.Node != "" {
-		e.explainStatus(object)
-		c.explainCards(ctx, e, pod)
-	} else if pod.Ended || !pod.Deadline.IsZero() {
-		e.explainStatus(object)
-	} else {
+	if pod.Node == "" && !pod.Ended && pod.Deadline.IsZero() {
 		c.explainWait(ctx, e, pod)
+	} else {
+		e.explainStatus(object)
+	}
+	if pod.Node != "" {
+		c.explainCards(ctx, e, pod)
 	}
 	c.addEvents(ctx, e, object.UID)
 	return e, ctx.Err()

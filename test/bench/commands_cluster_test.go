@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"testing"
 	"time"
 
@@ -29,13 +28,12 @@ import (
 const standInShare = 40
 
 // startStandInCluster makes nodes node-N, each with an agent's pod and the pods pod-N-M, and one pod that fits nowhere.
-func startStandInCluster(b *testing.B, nodes, podsPerNode int) *cluster.Cluster {
+func startStandInCluster(b *testing.B, nodes, podsPerNode int) controlPlane {
 	b.Helper()
-	b.ReportMetric(0, "ns/op")
 	c := startControlPlane(b)
 	Eventually(b, "the namespace", func(ctx context.Context) error { return c.CheckNamespace(ctx, cluster.Namespace) })
 	Must(b, c.ControlPlane.StopService(b.Context(), "kube-controller-manager"))
-	serveAgents(b, c.Cluster, podsPerNode)
+	serveAgents(b, c.Cluster, nodes, podsPerNode)
 
 	core := c.client.CoreV1()
 	create := func(pod *objecttest.PodBuilder) (*corev1.Pod, error) {
@@ -57,7 +55,8 @@ func startStandInCluster(b *testing.B, nodes, podsPerNode int) *cluster.Cluster 
 		}
 		agent, err := create(objecttest.Pod(fmt.Sprint("agent-", n), 0).On(node.Name).
 			Label("app.kubernetes.io/name", "gpushare").Label("app.kubernetes.io/component", "agent").With(func(pod *corev1.Pod) {
-			pod.Namespace, pod.Spec.Containers[0].Ports = cluster.Namespace, []corev1.ContainerPort{{Name: "metrics", ContainerPort: 9400}}
+			pod.Namespace = cluster.Namespace
+			pod.Spec.Containers = []corev1.Container{{Name: "agent", Image: "none", Ports: []corev1.ContainerPort{{Name: "metrics", ContainerPort: 9400}}}}
 		}))
 		if err != nil {
 			return err
@@ -67,33 +66,32 @@ func startStandInCluster(b *testing.B, nodes, podsPerNode int) *cluster.Cluster 
 		_, err = core.Pods(cluster.Namespace).UpdateStatus(b.Context(), agent, metav1.UpdateOptions{})
 		return err
 	})
-	return c.Cluster
+	return c
 }
 
 // serveAgents answers at every pod address inside the cluster's own network, with the agent's own collectors.
-func serveAgents(b *testing.B, c *cluster.Cluster, podsPerNode int) {
+func serveAgents(b *testing.B, c *cluster.Cluster, nodes, podsPerNode int) {
 	b.Helper()
 	_, err := c.ControlPlane.Run(b.Context(), "busybox", "ip", "address", "add", "10.244.0.1/16", "dev", "lo")
 	Must(b, err)
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	agents := make([]http.Handler, nodes)
+	for n := range agents {
+		agents[n] = promhttp.HandlerFor(standInMetrics(n, podsPerNode), promhttp.HandlerOpts{})
+	}
+	server := serveInside(b, c, ":9400", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ip := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr).IP.To4()
-		promhttp.HandlerFor(standInMetrics(int(ip[2]-1)*256+int(ip[3]), podsPerNode), promhttp.HandlerOpts{}).ServeHTTP(w, r)
+		agents[int(ip[2]-1)*256+int(ip[3])].ServeHTTP(w, r)
 	}))
-	Must(b, server.Listener.Close())
-	Must(b, c.InNetwork(func() (err error) {
-		server.Listener, err = net.Listen("tcp4", ":9400")
-		return err
-	}))
-	server.Start()
 	b.Cleanup(server.Close)
 }
 
 func standInMetrics(n, pods int) prometheus.Gatherer {
 	node, samples := fmt.Sprint("node-", n), map[string]monitor.Sample{}
 	var cards []api.Card
+	// The samples are dated ahead, to stay fresh.
 	for i := range nodeGPUs {
 		cards = append(cards, api.Card{UUID: objecttest.Card(node, i), Model: "H100", Memory: objecttest.CardMemory})
-		samples[cards[i].UUID] = monitor.Sample{Time: time.Now(), Containers: map[nodebook.Name]monitor.ContainerSample{}}
+		samples[cards[i].UUID] = monitor.Sample{Time: time.Now().Add(time.Hour), Containers: map[nodebook.Name]monitor.ContainerSample{}}
 	}
 	var containers []nodebook.Container
 	for m := range pods {

@@ -5,7 +5,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -14,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
@@ -31,7 +29,6 @@ const gangRounds = 3
 func BenchmarkGangStart(b *testing.B) {
 	plane := startTraceCluster(b)
 	plane.startSchedulers(b)
-	b.ReportMetric(0, "ns/op")
 	for _, size := range []int{64, 512} {
 		var baseline, ours []float64
 		for round := range gangRounds {
@@ -41,8 +38,8 @@ func BenchmarkGangStart(b *testing.B) {
 			ours = append(ours, plane.timeBinds(b, pods, func() { plane.createPods(b, pods[:1]) }))
 		}
 		b.Logf("Seconds for %d pods in each round: no gang %.2f, gang %.2f", size, baseline, ours)
-		b.ReportMetric(middle(baseline), fmt.Sprintf("s/%d-baseline", size))
-		b.ReportMetric(middle(ours), fmt.Sprintf("s/gang-of-%d", size))
+		b.ReportMetric(median(baseline), fmt.Sprintf("s/%d-baseline", size))
+		b.ReportMetric(median(ours), fmt.Sprintf("s/gang-of-%d", size))
 	}
 }
 
@@ -66,10 +63,9 @@ func BenchmarkWaitingGangs(b *testing.B) {
 		plane.deletePods(b, waiting)
 	}
 	b.Logf("Pods a second in each round: no gangs %.0f, 100 gangs waiting %.0f", baseline, ours)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(middle(baseline), "pods/s-baseline")
-	b.ReportMetric(middle(ours), "pods/s")
-	b.ReportMetric(100*middle(ours)/middle(baseline), "%-of-baseline")
+	b.ReportMetric(median(baseline), "pods/s-baseline")
+	b.ReportMetric(median(ours), "pods/s")
+	b.ReportMetric(100*median(ours)/median(baseline), "%-of-baseline")
 }
 
 // BenchmarkEphemeralResource times the way from the creation of a resource to the bind of a pod that has been refused
@@ -98,20 +94,14 @@ func BenchmarkEphemeralResource(b *testing.B) {
 			return Contains(fmt.Sprint(pod.Status.Conditions), "Insufficient")
 		})
 		ours = append(ours, plane.timeBinds(b, []*corev1.Pod{pod}, func() {
-			_, err := resources.Create(b.Context(), &unstructured.Unstructured{Object: map[string]any{
-				"apiVersion": api.EphemeralResources().GroupVersion().String(), "kind": "EphemeralResource",
-				"metadata": map[string]any{"name": name}, "spec": map[string]any{"capacity": 1, "nodeName": node},
-			}}, metav1.CreateOptions{})
+			_, err := resources.Create(b.Context(), ephemeralResource(name, node), metav1.CreateOptions{})
 			Must(b, err)
 		}))
 	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(middle(baseline), "s-baseline")
-	b.ReportMetric(middle(ours), "s-median")
+	b.ReportMetric(median(baseline), "s-baseline")
+	b.ReportMetric(median(ours), "s-median")
 	b.ReportMetric(slices.Max(ours), "s-worst")
 }
-
-func middle(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func lonePod(name string) *corev1.Pod {
 	pod := objecttest.Pod(name, api.WholeGPU).Host(4000, 16*objecttest.GiB).Object()
@@ -128,18 +118,6 @@ func gangOf(name string, size int) []*corev1.Pod {
 		pods[i].Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: api.GateGang}}
 	}
 	return pods
-}
-
-func startTraceCluster(b *testing.B) controlPlane {
-	b.Helper()
-	plane, nodes := startControlPlane(b), traceNodes(traceNodeCount)
-	_, err := plane.Kubectl(b.Context(), "create", "--filename", filepath.Join(plane.Checkout, "deployments/helm/gpushare/crds"))
-	Must(b, err)
-	inParallel(b, len(nodes), func(i int) error {
-		_, err := plane.client.CoreV1().Nodes().Create(b.Context(), nodes[i].Object(), metav1.CreateOptions{})
-		return err
-	})
-	return plane
 }
 
 // startSchedulers returns once they have bound a pod.

@@ -18,12 +18,18 @@ import (
 )
 
 // BenchmarkNodeAgent measures the agent with no container, with 100 that hold GPU memory, and then
-// with two of those competing for one card's time.
+// with two of those competing for one card's time. It also times each endpoint on the empty node and on the full one.
 func BenchmarkNodeAgent(b *testing.B) {
 	c := startNode(b)
-	Must(b, c.Install(b.Context(), nodeGPUs))
+	Must(b, c.Install(b.Context(), nodeGPUs, "--set=metrics.protected=true"))
 	ns := NewNamespace(b, c)
 	b.Run("no-containers", func(b *testing.B) { measureAgent(b, c, 0) })
+	endpoints := func(b *testing.B) {
+		timeAgentHTTP(b, c)
+		timeDevicePlugin(b, c)
+		timeSynchronize(b, c)
+	}
+	b.Run("endpoints-no-containers", endpoints)
 
 	const pods, containers = 10, 10
 	var builders []*PodBuilder
@@ -40,6 +46,7 @@ func BenchmarkNodeAgent(b *testing.B) {
 		pod.AwaitReady()
 	}
 	b.Run("100-containers", func(b *testing.B) { measureAgent(b, c, pods*containers) })
+	b.Run("endpoints-100-containers", endpoints)
 
 	placement, err := api.ParsePlacement(created[0].Get().Annotations)
 	Must(b, err)
@@ -89,13 +96,6 @@ func measureAgent(b *testing.B, c *cluster.Cluster, containers int) {
 	}
 	b.ReportMetric(100*(stat().CPUTime()-before.CPUTime())/(intervals*interval).Seconds(), "%-of-a-core")
 
-	var scrapes []time.Duration
-	for range 50 {
-		start := time.Now()
-		Must(b, scrape(b.Context()))
-		scrapes = append(scrapes, time.Since(start))
-	}
-	b.ReportMetric(medianMilliseconds(scrapes), "ms/scrape")
 	b.ReportMetric(float64(stat().ResidentMemory())/(1<<20), "MiB-resident")
 	b.ReportMetric(0, "ns/op")
 }

@@ -3,50 +3,52 @@
 package bench
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
 )
 
-// BenchmarkNodeContainerStart reports what the runtime hook adds to the start of a container. The kubelet starts
-// a pod's containers one after another, so the time between two starts spans the device plugin, the hook, and
-// runc's work on the added mounts. Rounds alternate with a baseline in which the agent is stopped, and so dropped
-// by the runtime. A node with no gpushare at all, and so none of its pods, is timed first.
+// BenchmarkNodeContainerStart reports what gpushare adds to the start of a container. The kubelet starts a pod's
+// containers one after another, so the time between two starts spans the device plugin, the hook, and runc's work
+// on the added mounts. A machine's pace drifts by more than that, so each round has both baselines: the chart
+// uninstalled, and installed with the agent stopped, and so dropped by the runtime.
 func BenchmarkNodeContainerStart(b *testing.B) {
-	const rounds = 4
+	const rounds = 5
 	c := startNode(b)
-	ns := NewNamespace(b, c)
-	var bare, baseline, plain, sharing []time.Duration
+	ns, node := NewNamespace(b, c), c.Nodes[0]
+	cases := map[string]*startTimes{"baseline-uninstalled": {}, "baseline-disconnected": {}, "without-share": {}, "with-share": {}}
 	for range rounds {
-		bare = append(bare, timeStarts(b, c, ns, 0)...)
+		cases["baseline-uninstalled"].add(b, node, ns, 0)
+		Must(b, c.Install(b.Context(), nodeGPUs))
+		cases["without-share"].add(b, node, ns, 0)
+		cases["with-share"].add(b, node, ns, 10)
+		signalAgent(b, node, "STOP")
+		cases["baseline-disconnected"].add(b, node, ns, 0)
+		signalAgent(b, node, "CONT")
+		uninstall(b, c)
+		cases["baseline-uninstalled"].add(b, node, ns, 0)
 	}
-	Must(b, c.Install(b.Context(), nodeGPUs))
-	pid, err := c.Nodes[0].AgentPID(b.Context())
-	Must(b, err)
-	signal := func(name string) {
-		_, err := c.Nodes[0].Run(b.Context(), "busybox", "kill", name, pid)
-		Must(b, err)
+	for _, name := range slices.Sorted(maps.Keys(cases)) {
+		b.Run(name, cases[name].report)
 	}
-	for range rounds {
-		plain = append(plain, timeStarts(b, c, ns, 0)...)
-		sharing = append(sharing, timeStarts(b, c, ns, 10)...)
-		signal("-STOP")
-		baseline = append(baseline, timeStarts(b, c, ns, 0)...)
-		signal("-CONT")
-		ns.Run(Pod("hooked-again").Share(1))
-		ns.DeletePods()
-	}
-	b.ReportMetric(medianMilliseconds(bare), "ms-not-installed")
-	b.ReportMetric(medianMilliseconds(baseline), "ms-baseline")
-	b.ReportMetric(medianMilliseconds(plain), "ms-without-share")
-	b.ReportMetric(medianMilliseconds(sharing), "ms-with-share")
 }
 
-func timeStarts(b *testing.B, c *cluster.Cluster, ns *Namespace, share int) (durations []time.Duration) {
+// startTimes has the times from one start to the next, and those of the runtime's calls that reach the hook.
+type startTimes struct {
+	whole, roundMedians []time.Duration
+	create, start       []time.Duration
+}
+
+func (t *startTimes) add(b *testing.B, node *cluster.Node, ns *Namespace, share int) {
 	b.Helper()
 	const timed = 20
 	pod := Pod("p").Tolerant().Command("sleep", "1000")
@@ -57,23 +59,59 @@ func timeStarts(b *testing.B, c *cluster.Cluster, ns *Namespace, share int) (dur
 		}
 	}
 	ns.Run(pod)
-	starts := containerStarts(b, c.Nodes[0])
-	for i := len(starts) - timed; i < len(starts); i++ {
-		durations = append(durations, starts[i].Sub(starts[i-1]))
+	between := func(from, to []time.Time) (spans []time.Duration) {
+		for i := 1; i <= timed; i++ {
+			spans = append(spans, to[len(to)-i].Sub(from[len(from)-i]))
+		}
+		return spans
 	}
+	started := logTimes(b, node, `StartContainer for .* returns successfully`)
+	whole := between(started[:len(started)-1], started)
+	t.whole, t.roundMedians = append(t.whole, whole...), append(t.roundMedians, median(whole))
+	t.create = append(t.create, between(logTimes(b, node, `CreateContainer within sandbox \S+ for container`), logTimes(b, node, `CreateContainer .* returns container id`))...)
+	t.start = append(t.start, between(logTimes(b, node, `(?m:StartContainer for \S+$)`), started)...)
 	ns.DeletePods()
-	return durations
 }
 
-// containerStarts reads containerd's log, which is exact to the nanosecond. A pod's status has only seconds.
-func containerStarts(b *testing.B, node *cluster.Node) (starts []time.Time) {
+func (t *startTimes) report(b *testing.B) {
+	reportTime(b, median(t.whole), "")
+	reportTime(b, slices.Min(t.roundMedians), "-best-round")
+	reportTime(b, slices.Max(t.roundMedians), "-worst-round")
+	reportTime(b, median(t.create), "-CreateContainer")
+	reportTime(b, median(t.start), "-StartContainer")
+}
+
+func signalAgent(b *testing.B, node *cluster.Node, signal string) {
+	b.Helper()
+	pid, err := node.AgentPID(b.Context())
+	Must(b, err)
+	Must(b, node.Signal(b.Context(), signal, pid))
+}
+
+func uninstall(b *testing.B, c *cluster.Cluster) {
+	b.Helper()
+	_, err := c.Helm(b.Context(), "uninstall", cluster.Release)
+	Must(b, err)
+	Eventually(b, "gpushare's pods to end", func(ctx context.Context) error {
+		pods, err := c.Client.CoreV1().Pods(cluster.Namespace).List(ctx, metav1.ListOptions{})
+		if err == nil && len(pods.Items) > 0 {
+			return fmt.Errorf("%d are left", len(pods.Items))
+		}
+		return err
+	})
+	// The next leader would wait for the lease to expire.
+	Must(b, c.Client.CoordinationV1().Leases(cluster.Namespace).DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+}
+
+// logTimes returns when containerd logged each line that matches. Its log is exact to the nanosecond, and a pod's status has only seconds.
+func logTimes(b *testing.B, node *cluster.Node, pattern string) (times []time.Time) {
 	b.Helper()
 	log, err := node.Log("containerd")
 	Must(b, err)
-	for _, match := range regexp.MustCompile(`time="([^"]+)".*StartContainer for .* returns successfully`).FindAllStringSubmatch(log, -1) {
+	for _, match := range regexp.MustCompile(`time="([^"]+)".*`+pattern).FindAllStringSubmatch(log, -1) {
 		at, err := time.Parse(time.RFC3339Nano, match[1])
 		Must(b, err)
-		starts = append(starts, at)
+		times = append(times, at)
 	}
-	return starts
+	return times
 }

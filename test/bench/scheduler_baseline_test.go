@@ -28,6 +28,13 @@ func doNothingExtender(client kubernetes.Interface) http.Handler {
 		}
 		return extenderv1.ExtenderBindingResult{}
 	}))
+	mux.Handle("POST /prioritize", verb(func(_ *http.Request, args extenderv1.ExtenderArgs) any {
+		return extenderv1.HostPriorityList{{Host: (*args.NodeNames)[0]}}
+	}))
+	mux.Handle("POST /preempt", verb(func(*http.Request, extenderv1.ExtenderPreemptionArgs) any {
+		return extenderv1.ExtenderPreemptionResult{NodeNameToMetaVictims: map[string]*extenderv1.MetaVictims{}}
+	}))
+	mux.HandleFunc("GET /{$}", func(http.ResponseWriter, *http.Request) {})
 	return mux
 }
 

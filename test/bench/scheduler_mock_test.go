@@ -3,7 +3,7 @@
 package bench
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -16,9 +16,13 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -31,19 +35,19 @@ import (
 const podsPerNode = 20
 
 // serveCluster mocks an API server that streams the nodes, their pods and a lease held by this host, and returns
-// a kubeconfig for it. Filter makes no API call, and a real server would take many minutes to accept 100,000 pods.
+// a kubeconfig for it. It accepts every binding, and stores none. A real server would take many minutes to accept 100,000 pods.
 func serveCluster(b *testing.B, nodes []*objecttest.NodeBuilder) string {
 	b.Helper()
 	hostname, err := os.Hostname()
 	Must(b, err)
 
 	mux := http.NewServeMux()
-	mux.Handle("/api/v1/nodes", stream(b, "v1", "Node", func(send func(object)) {
+	mux.Handle("/api/v1/nodes", stream(b, &corev1.Node{}, func(send func(object)) {
 		for _, node := range nodes {
 			send(withCloudLabels(node.Object()))
 		}
 	}))
-	running := stream(b, "v1", "Pod", func(send func(object)) {
+	running := stream(b, &corev1.Pod{}, func(send func(object)) {
 		random := rand.New(rand.NewPCG(1, 1))
 		for _, node := range nodes {
 			for _, pod := range tenants(node.Object(), random) {
@@ -51,15 +55,17 @@ func serveCluster(b *testing.B, nodes []*objecttest.NodeBuilder) string {
 			}
 		}
 	})
+	ended := stream(b, &corev1.Pod{}, func(func(object)) {})
 	mux.HandleFunc("/api/v1/pods", func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(r.FormValue("fieldSelector"), "status.phase=Succeeded") {
-			stream(b, "v1", "Pod", func(func(object)) {})(w, r)
+			ended(w, r)
 			return
 		}
 		running(w, r)
 	})
-	mux.Handle("/apis/policy/v1/poddisruptionbudgets", stream(b, "policy/v1", "PodDisruptionBudget", func(func(object)) {}))
-	mux.Handle("/apis/coordination.k8s.io/", stream(b, "coordination.k8s.io/v1", "Lease", func(send func(object)) {
+	mux.HandleFunc("POST /api/v1/namespaces/default/pods/{name}/binding", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusCreated) })
+	mux.Handle("/apis/policy/v1/poddisruptionbudgets", stream(b, &policyv1.PodDisruptionBudget{}, func(func(object)) {}))
+	mux.Handle("/apis/coordination.k8s.io/", stream(b, &coordinationv1.Lease{}, func(send func(object)) {
 		now := metav1.NewMicroTime(time.Now())
 		send(&coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: schedulerName},
@@ -78,23 +84,32 @@ func serveCluster(b *testing.B, nodes []*objecttest.NodeBuilder) string {
 	return kubeconfig
 }
 
-type object interface{ GetObjectKind() schema.ObjectKind }
+type object interface {
+	runtime.Object
+	metav1.Object
+}
 
-// stream answers a watch that asks for initial events, and then stays silent.
-func stream(b *testing.B, apiVersion, kind string, objects func(send func(object))) http.HandlerFunc {
+// stream answers, in protobuf, a watch that asks for initial events, and then stays silent. The bookmark is of the watched kind.
+func stream(b *testing.B, bookmark object, objects func(send func(object))) http.HandlerFunc {
+	kinds, _, err := scheme.Scheme.ObjectKinds(bookmark)
+	Must(b, err)
+	bookmark.SetResourceVersion("1")
+	bookmark.SetAnnotations(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
+	encoder := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
 	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		send := func(event string, o object) {
-			o.GetObjectKind().SetGroupVersionKind(schema.FromAPIVersionAndKind(apiVersion, kind))
-			if err := json.NewEncoder(w).Encode(map[string]any{"type": event, "object": o}); err != nil {
-				b.Error(err)
+		w.Header().Set("Content-Type", runtime.ContentTypeProtobuf+";stream=watch")
+		frames := protobuf.LengthDelimitedFramer.NewFrameWriter(w)
+		send := func(event watch.EventType, o runtime.Object) {
+			o.GetObjectKind().SetGroupVersionKind(kinds[0])
+			raw, encodeErr := runtime.Encode(encoder, o)
+			frame, frameErr := (&metav1.WatchEvent{Type: string(event), Object: runtime.RawExtension{Raw: raw}}).Marshal()
+			if _, err := frames.Write(frame); errors.Join(encodeErr, frameErr, err) != nil {
+				b.Error(encodeErr, frameErr, err)
 			}
 		}
 		if r.URL.Query().Has("sendInitialEvents") {
-			objects(func(o object) { send("ADDED", o) })
-			send("BOOKMARK", &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-				ResourceVersion: "1", Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"},
-			}})
+			objects(func(o object) { send(watch.Added, o) })
+			send(watch.Bookmark, bookmark.DeepCopyObject())
 		}
 		if err := http.NewResponseController(w).Flush(); err != nil {
 			b.Error(err)

@@ -5,22 +5,11 @@ package bench
 import (
 	"context"
 	"flag"
-	"net"
-	"net/http/httptest"
-	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/yaml"
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/test/cluster"
@@ -29,76 +18,26 @@ import (
 
 var schedulerRounds = flag.Int("scheduler-rounds", 3, "rounds of BenchmarkSchedulerThroughput")
 
-const (
-	schedulerName   = "gpushare-scheduler"
-	extenderAddress = "127.0.0.1:9403"
-	schedulerConfig = "/run/kube-scheduler.yaml"
-)
+const extenderAddress = "127.0.0.1:9403"
 
 // BenchmarkSchedulerThroughput has a real kube-scheduler, configured as the chart does, bind a queue of pods
 // on the trace's nodes. Rounds with gpushare and with an extender that does nothing alternate.
 func BenchmarkSchedulerThroughput(b *testing.B) {
 	const pods = 2000
-	plane := startControlPlane(b)
-	nodes := traceNodes(traceNodeCount)
-	inParallel(b, len(nodes), func(i int) error {
-		_, err := plane.client.CoreV1().Nodes().Create(b.Context(), nodes[i].Object(), metav1.CreateOptions{})
-		return err
-	})
-
+	plane := startTraceCluster(b)
 	var baseline, ours []float64
 	for range *schedulerRounds {
 		baseline = append(baseline, plane.bindRate(b, pods, plane.startDoNothing))
 		ours = append(ours, plane.bindRate(b, pods, plane.startGPUShare))
 	}
 	b.Logf("Pods a second in each round: do-nothing %.0f, gpushare %.0f", baseline, ours)
-	median := func(rates []float64) float64 { return slices.Sorted(slices.Values(rates))[len(rates)/2] }
-	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(baseline), "pods/s-baseline")
 	b.ReportMetric(median(ours), "pods/s")
 	b.ReportMetric(100*median(ours)/median(baseline), "%-of-baseline")
 }
 
-// controlPlane is a cluster with no kubelets, ready to run the chart's kube-scheduler.
-type controlPlane struct {
-	*cluster.Cluster
-	// client speaks protobuf, as gpushare does.
-	client kubernetes.Interface
-}
-
-func startControlPlane(b *testing.B) controlPlane {
-	b.Helper()
-	c, err := cluster.Start(b.Context(), cluster.Options{})
-	Must(b, err)
-	b.Cleanup(func() { Must(b, c.Stop()) })
-	Must(b, c.ControlPlane.StopService(b.Context(), "kube-scheduler"))
-	_, err = c.Kubectl(b.Context(), "create", "namespace", cluster.Namespace)
-	Must(b, err)
-
-	rendered, err := c.Helm(b.Context(), "template", cluster.Release, filepath.Join(c.Checkout, "deployments/helm/gpushare"),
-		"--kube-version=1.30.0", "--show-only=templates/scheduler-config.yaml")
-	Must(b, err)
-	var configMap corev1.ConfigMap
-	Must(b, yaml.Unmarshal([]byte(rendered), &configMap))
-	config := strings.Replace(configMap.Data["kube-scheduler.yaml"], "clientConnection: {", "clientConnection: {kubeconfig: /run/cluster/pki/admin.kubeconfig, ", 1)
-	Must(b, os.WriteFile(c.ControlPlane.Path(schedulerConfig), []byte(config), 0o600))
-
-	protobuf := rest.CopyConfig(c.Config)
-	protobuf.ContentType = runtime.ContentTypeProtobuf
-	client, err := kubernetes.NewForConfig(protobuf)
-	Must(b, err)
-	return controlPlane{c, client}
-}
-
 func (c controlPlane) startDoNothing(b *testing.B) (stop func()) {
-	server := httptest.NewUnstartedServer(doNothingExtender(c.client))
-	Must(b, server.Listener.Close())
-	Must(b, c.InNetwork(func() (err error) {
-		server.Listener, err = net.Listen("tcp", extenderAddress)
-		return err
-	}))
-	server.Start()
-	return server.Close
+	return serveInside(b, c.Cluster, extenderAddress, doNothingExtender(c.client)).Close
 }
 
 func (c controlPlane) startGPUShare(b *testing.B) (stop func()) {
@@ -152,14 +91,4 @@ func (c controlPlane) bindRate(b *testing.B, count int, startExtender func(*test
 	})
 	Must(b, c.client.CoordinationV1().Leases(cluster.Namespace).Delete(b.Context(), schedulerName, metav1.DeleteOptions{}))
 	return float64(count-1) / bound[count-1].Sub(bound[0]).Seconds()
-}
-
-func inParallel(b *testing.B, count int, do func(int) error) {
-	b.Helper()
-	var group errgroup.Group
-	group.SetLimit(16)
-	for i := range count {
-		group.Go(func() error { return do(i) })
-	}
-	Must(b, group.Wait())
 }

@@ -1,13 +1,9 @@
 //go:build e2e
 
-// Package bench measures gpushare on a local cluster. Each benchmark starts its own cluster, and
-// reports its figures beside the same work done without gpushare.
 package bench
 
 import (
-	"flag"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -17,20 +13,6 @@ import (
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
 )
-
-var containerdVersion = flag.Int("containerd", 2, "containerd's major version")
-
-const nodeGPUs = 8
-
-// startNode starts a cluster of one node, with no gpushare yet.
-func startNode(b *testing.B) *cluster.Cluster {
-	b.Helper()
-	c, err := cluster.Start(b.Context(), cluster.Options{Nodes: 1, Containerd: *containerdVersion})
-	Must(b, err)
-	b.Cleanup(func() { Must(b, c.Stop()) })
-	b.ReportMetric(0, "ns/op")
-	return c
-}
 
 // BenchmarkNodeBurst creates 40 pods at once for one node, whose kubelet starts them meanwhile.
 // The baseline is the same pods with no share, through the default scheduler.
@@ -94,8 +76,4 @@ func burst(b *testing.B, ns *Namespace, pods []*PodBuilder) (created []*Workload
 	}
 	b.Fatalf("Of %d pods, %d were bound and %d became ready", len(pods), len(bound), len(ready))
 	return nil, 0, 0
-}
-
-func medianMilliseconds(durations []time.Duration) float64 {
-	return slices.Sorted(slices.Values(durations))[len(durations)/2].Seconds() * 1000
 }
