@@ -6,15 +6,19 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 func meansPods(word string) bool  { return word == "pod" || word == "pods" || word == "po" }
 func meansNodes(word string) bool { return word == "node" || word == "nodes" || word == "no" }
 
-// withPlainNames reads nodes as kubectl prints and takes them: NAME, node/NAME, or a list after the word nodes.
+// read checks the selector, and reads nodes as kubectl prints and takes them: NAME, node/NAME, or a list after the word nodes.
 // The word pods asks for containers, as it would of `kubectl top`.
-func (o TopOptions) withPlainNames() (TopOptions, error) {
+func (o TopOptions) read() (TopOptions, error) {
+	if _, err := labels.Parse(o.Selector); err != nil {
+		return o, fmt.Errorf("the selector %.253q is not of labels, as pool=training is: %w", o.Selector, err)
+	}
 	words := strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(o.Nodes, " "), ",", " ")))
 	switch {
 	case len(words) == 0 && len(o.Nodes) > 0:

@@ -10,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+
+	"gpushare.io/gpushare/api"
 )
 
 const (
@@ -107,22 +109,15 @@ func (p *component) readOwn(container corev1.Container, account string) {
 }
 
 func troubleOf(pod *corev1.Pod) string {
-	if podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue {
+	if api.Condition(pod, corev1.PodReady).Status == corev1.ConditionTrue {
 		return ""
 	}
-	for _, status := range pod.Status.ContainerStatuses {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "" {
 			return waiting.Reason
 		}
 	}
-	return cmp.Or(podCondition(pod, corev1.PodScheduled).Reason, "NotReady")
-}
-
-func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
-		return pod.Status.Conditions[i]
-	}
-	return corev1.PodCondition{}
+	return cmp.Or(api.Condition(pod, corev1.PodScheduled).Reason, "NotReady")
 }
 
 // agentsByNode takes each node's oldest ready agent, since during an upgrade the new one waits for it.

@@ -61,6 +61,16 @@ func TestDoctorAsksASampleOfManyAgents(t *testing.T) {
 	}
 }
 
+func TestAnAgentsTroubleMayBeItsSidecars(t *testing.T) {
+	waiting := func(reason string) []corev1.ContainerStatus {
+		return []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}}
+	}
+	pod := &corev1.Pod{Status: corev1.PodStatus{InitContainerStatuses: waiting("ImagePullBackOff"), ContainerStatuses: waiting("PodInitializing")}}
+	if got := troubleOf(pod); got != "ImagePullBackOff" {
+		t.Errorf("Got %s", got)
+	}
+}
+
 func healthySurvey() *survey {
 	node := objecttest.Node("a", 1).Object()
 	node.Status.NodeInfo = corev1.NodeSystemInfo{ContainerRuntimeVersion: "containerd://1.7.24", KernelVersion: "6.1.0-18-amd64"}

@@ -39,6 +39,7 @@ func TestExplain(t *testing.T) {
 			drained.Spec = corev1.NodeSpec{Unschedulable: true, Taints: []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}}
 			c.nodes = append(c.nodes, drained, objecttest.Node("away", 2).Agent(false).Object(), objecttest.Node("tainted", 2).Taint(corev1.TaintEffectNoSchedule).Object())
 		}},
+		"a pod whose GPUs would fit":     {"pair", func(c *cluster) { c.nodes = append(c.nodes, objecttest.Node("idle", 2).Object()) }},
 		"a pod that selects other nodes": {"pair", func(c *cluster) { c.pods[6].Spec.NodeSelector = map[string]string{"pool": "none"} }},
 		"a pod that was not converted": {"pair", func(c *cluster) {
 			c.pods[6].Spec.Containers[0].Resources.Limits = corev1.ResourceList{api.ResourceGPU: resource.MustParse("1")}

@@ -32,7 +32,7 @@ func (c *Client) explainWait(ctx context.Context, e *Explanation, pod *book.Pod)
 	if node := pod.Object.Status.NominatedNodeName; node != "" {
 		e.reason("Pods are being evicted from %s to make room for it.", node)
 	}
-	if verdict := podCondition(pod.Object, corev1.PodScheduled).Message; len(spec.SchedulingGates) == 0 && verdict != "" {
+	if verdict := api.Condition(pod.Object, corev1.PodScheduled).Message; len(spec.SchedulingGates) == 0 && verdict != "" {
 		// What the stock plugins add about making room knows nothing of cards.
 		verdict, _, _ = strings.Cut(verdict, " preemption: ")
 		e.reason("Scheduler %s last said: %s", pod.Scheduler, strings.TrimSuffix(verdict, " no new claims to deallocate,"))
@@ -46,6 +46,9 @@ func (c *Client) explainWait(ctx context.Context, e *Explanation, pod *book.Pod)
 		e.note("What is free now is unknown: %v", err)
 	} else {
 		e.explainRoom(verdicts)
+		if len(verdicts[hasRoom]) > 0 && len(spec.SchedulingGates) == 0 {
+			e.reason("Only GPUs were checked: CPU, memory, volumes or pod affinity may be in the way.")
+		}
 	}
 }
 
@@ -104,7 +107,7 @@ func (e *Explanation) explainRoom(byVerdict map[string][]string) {
 	}
 }
 
-const hasRoom = "the GPUs have room, unless that is kept for another waiting pod; CPU, memory, volumes or pod affinity may be in the way"
+const hasRoom = "the GPUs have room, unless that is kept for another waiting pod"
 
 func verdictOn(m machine, node *book.Node, pod *book.Pod) string {
 	if !node.Admits(pod) {

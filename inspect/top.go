@@ -42,7 +42,7 @@ type scene struct {
 
 // Top reads what is booked from the API server, and what is used from the agents of the nodes that it shows.
 func (c *Client) Top(ctx context.Context, options TopOptions) (*Overview, error) {
-	options, err := options.withPlainNames()
+	options, err := options.read()
 	if err != nil {
 		return nil, err
 	}

@@ -162,6 +162,9 @@ func TestTopRefusesWhatItCannotShow(t *testing.T) {
 	if _, err := c.client(t).Top(t.Context(), TopOptions{Nodes: []string{"a", "no-gpus"}}); fmt.Sprint(err) != `no node "no-gpus" has GPUs from gpushare` {
 		t.Errorf("For a node with no GPUs: %v", err)
 	}
+	if _, err := c.client(t).Top(t.Context(), TopOptions{Selector: "!!"}); !strings.Contains(fmt.Sprint(err), `the selector "!!"`) {
+		t.Errorf("For a mistyped selector: %v", err)
+	}
 	c.forbidden = []string{"pods"}
 	if _, err := c.client(t).Top(t.Context(), TopOptions{}); !apierrors.IsForbidden(err) {
 		t.Errorf("With no right to any pod: %v", err)

@@ -30,7 +30,9 @@ func gibibytes(bytes int64) string {
 }
 
 func memory(bytes int64) string {
-	if bytes < gibibyte {
+	if bytes == 0 {
+		return "0Mi"
+	} else if bytes < gibibyte {
 		return api.FormatBytes(bytes)
 	}
 	return strings.TrimSuffix(gibibytes(bytes), ".0") + "Gi"
