@@ -48,8 +48,7 @@ func (n *Node) start(ctx context.Context, apiServing <-chan struct{}) error {
 		return ctx.Err()
 	}
 	if err := n.StartService("kubelet", "kubelet", "--config="+n.file("kubelet.yaml"),
-		"--kubeconfig="+pkiDir+"/"+n.Name+".kubeconfig", "--node-ip="+nodeIP(n.number), "--v=2",
-		"--root-dir="+cmp.Or(n.cluster.options.KubeletDir, "/var/lib/kubelet")); err != nil {
+		"--kubeconfig="+pkiDir+"/"+n.Name+".kubeconfig", "--node-ip="+nodeIP(n.number), "--v=2", "--root-dir="+n.KubeletDir()); err != nil {
 		return err
 	}
 	return n.await(ctx, "kubelet", n.checkReady)
@@ -78,6 +77,9 @@ func (n *Node) Reboot(ctx context.Context) error {
 	}
 	return n.StartService("kubelet")
 }
+
+// KubeletDir returns the kubelet's root directory on the node.
+func (n *Node) KubeletDir() string { return cmp.Or(n.cluster.options.KubeletDir, "/var/lib/kubelet") }
 
 // file returns the path, on the node, of one of its configuration files.
 func (n *Node) file(name string) string { return path.Join(stateDir, "machines", n.Name, name) }

@@ -77,7 +77,7 @@ func moverToken(t *testing.T, scheduler corev1.Pod) string {
 	t.Helper()
 	for _, node := range local.Nodes {
 		if node.Name == scheduler.Spec.NodeName {
-			token, err := os.ReadFile(node.Path("/var/lib/kubelet/pods/" + string(scheduler.UID) + "/volumes/kubernetes.io~projected/agent-token/token"))
+			token, err := os.ReadFile(node.Path(node.KubeletDir() + "/pods/" + string(scheduler.UID) + "/volumes/kubernetes.io~projected/agent-token/token"))
 			Must(t, err)
 			return string(token)
 		}
