@@ -92,6 +92,8 @@ func uninstall(b *testing.B, c *cluster.Cluster) {
 	b.Helper()
 	_, err := c.Helm(b.Context(), "uninstall", cluster.Release)
 	Must(b, err)
+	// The last sweep would linger for minutes.
+	Must(b, c.Client.AppsV1().Deployments(cluster.Namespace).DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	Eventually(b, "gpushare's pods to end", func(ctx context.Context) error {
 		pods, err := c.Client.CoreV1().Pods(cluster.Namespace).List(ctx, metav1.ListOptions{})
 		if err == nil && len(pods.Items) > 0 {
