@@ -56,24 +56,29 @@ func burst(b *testing.B, ns *Namespace, pods []*PodBuilder) (created []*Workload
 	Must(b, err)
 	defer watch.Stop()
 
-	start := time.Now()
+	// The API server closes a watch that is not read.
+	start, bound, ready, ended := time.Now(), map[string]bool{}, map[string]bool{}, make(chan struct{})
+	go func() {
+		defer close(ended)
+		for event := range watch.ResultChan() {
+			pod, ok := event.Object.(*corev1.Pod)
+			if !ok {
+				return
+			}
+			if pod.Spec.NodeName != "" && !bound[pod.Name] {
+				bound[pod.Name], allBound = true, time.Since(start)
+			}
+			if cluster.CheckReady(pod) == nil {
+				ready[pod.Name], allReady = true, time.Since(start)
+			}
+			if len(ready) == len(pods) {
+				return
+			}
+		}
+	}()
 	created = ns.CreateAll(pods...)
-	bound, ready := map[string]bool{}, map[string]bool{}
-	for event := range watch.ResultChan() {
-		pod, ok := event.Object.(*corev1.Pod)
-		if !ok {
-			b.Fatalf("The watch failed: %v", event.Object)
-		}
-		if pod.Spec.NodeName != "" && !bound[pod.Name] {
-			bound[pod.Name], allBound = true, time.Since(start)
-		}
-		if cluster.CheckReady(pod) == nil {
-			ready[pod.Name] = true
-		}
-		if len(ready) == len(pods) {
-			return created, allBound, time.Since(start)
-		}
+	if <-ended; len(ready) < len(pods) {
+		b.Fatalf("Of %d pods, %d were bound and %d became ready", len(pods), len(bound), len(ready))
 	}
-	b.Fatalf("Of %d pods, %d were bound and %d became ready", len(pods), len(bound), len(ready))
-	return nil, 0, 0
+	return created, allBound, allReady
 }
