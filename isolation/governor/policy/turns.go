@@ -8,6 +8,8 @@ const (
 	minCycle    = 100 * time.Millisecond
 	maxCycle    = time.Second
 	minTurn     = 3 * time.Millisecond
+	// Turns of one length would always end at the same point of a time slice, which favours one job.
+	cycleJitter = 8 * time.Millisecond
 	// freeRun is how long a job that has just got work runs beside the holder, so that a short
 	// request pauses nobody.
 	freeRun = 10 * time.Millisecond
@@ -57,10 +59,16 @@ func (c *card) measureCycle() {
 			rates += s.rate
 		}
 	}
-	c.cycle, c.drift = clamp(cycle, minCycle, maxCycle), 0
+	c.cycle, c.drift = clamp(cycle, minCycle, maxCycle)+c.jitter(), 0
 	if rates > 0 {
 		c.drift = scale(credit, 1/rates)
 	}
+}
+
+// jitter changes with each turn. A time's remainder by a small prime is as good as random.
+func (c *card) jitter() time.Duration {
+	const prime = 997
+	return c.heldSince % prime * cycleJitter / prime
 }
 
 func (c *card) mostDue() (next *seat) {
