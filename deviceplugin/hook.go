@@ -48,7 +48,7 @@ func (h hook) Synchronize(_ context.Context, pods []*nri.PodSandbox, containers 
 
 // CreateContainer gives a container its cards, or none. The kubelet retries after an error here, whatever the restart policy.
 func (h hook) CreateContainer(ctx context.Context, sandbox *nri.PodSandbox, container *nri.Container) (*nri.ContainerAdjustment, []*nri.ContainerUpdate, error) {
-	h.unanswered.Store(nil)
+	h.called.Store(true)
 	uid := types.UID(sandbox.GetUid())
 	granted, err := h.Book.Prepare(uid, container.GetName())
 	if errors.Is(err, book.ErrNoGrant) {

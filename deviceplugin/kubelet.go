@@ -148,6 +148,6 @@ func (s *kubeletService) PreStartContainer(context.Context, *pluginapi.PreStartC
 	if !s.plugin.hooked.Load() {
 		return nil, fmt.Errorf("gpushare is not connected to the container runtime at %s: is NRI enabled?", s.plugin.NRISocket)
 	}
-	s.plugin.unanswered.CompareAndSwap(nil, new(time.Now()))
+	s.plugin.expected.CompareAndSwap(nil, new(time.Now()))
 	return &pluginapi.PreStartContainerResponse{}, nil
 }

@@ -62,8 +62,10 @@ type Plugin struct {
 	registered atomic.Bool // The kubelet has the tokens.
 	leaving    atomic.Bool
 	silenced   atomic.Bool // The agent has lost the right to write to its node, as in an uninstall.
-	// unanswered is when the kubelet was let go on with a container that the runtime has not shown the hook since.
-	unanswered atomic.Pointer[time.Time]
+	// called is whether the runtime has shown the hook a container over the present connection.
+	called atomic.Bool
+	// expected is when the kubelet was first let go on with a container during that connection.
+	expected atomic.Pointer[time.Time]
 	// syncing keeps an older list of pods from being applied after a newer one.
 	syncing sync.Mutex
 }

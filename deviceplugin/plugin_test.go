@@ -286,21 +286,25 @@ func TestAContainerThatLostItsTokensWithItsPodIsNotCreated(t *testing.T) {
 
 func TestTheHookHangsUpOnARuntimeThatIgnoresIt(t *testing.T) {
 	for name, test := range map[string]struct {
-		called bool
-		want   error
+		// created has an entry for each container that the kubelet asks leave for.
+		created []bool
+		want    error
 	}{
-		"the container reaches the hook": {true, context.DeadlineExceeded},
-		"it never does":                  {false, errIgnored},
+		"the container reaches the hook":                 {[]bool{true}, context.DeadlineExceeded},
+		"it never does":                                  {[]bool{false}, errIgnored},
+		"one does, and the kubelet gives up on the next": {[]bool{true, false}, context.DeadlineExceeded},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				p := newPlugin(t, podWith(api.ResourceShare, "25"))
 				p.hooked.Store(true)
-				_, err := (&kubeletService{plugin: p}).PreStartContainer(t.Context(), &pluginapi.PreStartContainerRequest{})
-				must.Succeed(t, err)
-				if test.called {
-					_, err = create(t, p, "team", guard.Asked)
+				for _, created := range test.created {
+					_, err := (&kubeletService{plugin: p}).PreStartContainer(t.Context(), &pluginapi.PreStartContainerRequest{})
 					must.Succeed(t, err)
+					if created {
+						_, err = create(t, p, "team", guard.Asked)
+						must.Succeed(t, err)
+					}
 				}
 				ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 				defer cancel()
