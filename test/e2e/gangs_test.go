@@ -56,12 +56,11 @@ func expectTogether(t *testing.T, members []corev1.Pod) {
 	t.Helper()
 	var cards []string
 	for _, pod := range members {
-		placement, err := api.ParsePlacement(pod.Annotations)
-		Must(t, err)
-		if pod.Spec.NodeName != members[0].Spec.NodeName || slices.ContainsFunc(placement[Main], func(card string) bool { return slices.Contains(cards, card) }) {
-			t.Errorf("%s is on %s %v, and the members before it on %s %v", pod.Name, pod.Spec.NodeName, placement, members[0].Spec.NodeName, cards)
+		own := cardsOf(t, &pod)
+		if pod.Spec.NodeName != members[0].Spec.NodeName || slices.ContainsFunc(own, func(card string) bool { return slices.Contains(cards, card) }) {
+			t.Errorf("%s is on %s %v, and the members before it on %s %v", pod.Name, pod.Spec.NodeName, own, members[0].Spec.NodeName, cards)
 		}
-		cards = append(cards, placement[Main]...)
+		cards = append(cards, own...)
 	}
 }
 

@@ -29,7 +29,7 @@ func TestLeavingLeavesNothingAndHarmsNoPod(t *testing.T) {
 	everything := []string{"annotation", "condition", "ephemeral", "memory", "shares", "socket", "state"}
 	p := newProject(t)
 	job := startJob(p.Namespace, stays.Name)
-	Must(t, p.tryApply(`{"apiVersion": "gpushare.io/v1alpha1", "kind": "EphemeralResource", "metadata": {"name": "seat"}, "spec": {"capacity": 1, "nodeName": "node1"}}`))
+	Must(t, p.tryApply(ephemeralResource("seat", "capacity: 1, nodeName: "+stays.Name)))
 	awaitTraces(t, stays, everything...)
 
 	dir := t.TempDir()
