@@ -4,7 +4,9 @@ package isolation
 import "C"
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"math"
 	"unsafe"
 
@@ -58,8 +60,7 @@ func (f *Fence) ReadLedger() (Ledger, error) {
 func (f *Fence) readLiveSlots() (summary C.struct_ledger_summary, live []C.struct_slot, err error) {
 	f.closing.RLock()
 	defer f.closing.RUnlock()
-	fd := f.ledger.Fd()
-	if err := readAt(fd, bytesOf(&summary), 0); err != nil {
+	if err := f.readLedgerAt(bytesOf(&summary), 0); err != nil {
 		return summary, nil, err
 	}
 	if err := checkHeader(summary.header, C.LEDGER_MAGIC); err != nil {
@@ -68,14 +69,14 @@ func (f *Fence) readLiveSlots() (summary C.struct_ledger_summary, live []C.struc
 	const firstSlot = unsafe.Offsetof(C.struct_ledger{}.slots)
 	for i := range uintptr(min(summary.slot_count, C.MAX_SLOTS)) {
 		lock := unix.Flock_t{Type: unix.F_RDLCK, Start: int64(i), Len: 1}
-		if _, _, errno := unix.RawSyscall(unix.SYS_FCNTL, fd, unix.F_OFD_GETLK, uintptr(unsafe.Pointer(&lock))); errno != 0 {
+		if _, _, errno := unix.RawSyscall(unix.SYS_FCNTL, f.ledger.Fd(), unix.F_OFD_GETLK, uintptr(unsafe.Pointer(&lock))); errno != 0 {
 			return summary, nil, errno
 		}
 		if lock.Type == unix.F_UNLCK {
 			continue
 		}
 		var slot C.struct_slot
-		if err := readAt(fd, bytesOf(&slot), firstSlot+i*C.sizeof_struct_slot); err != nil {
+		if err := f.readLedgerAt(bytesOf(&slot), firstSlot+i*C.sizeof_struct_slot); err != nil {
 			return summary, nil, err
 		}
 		live = append(live, slot)
@@ -83,16 +84,19 @@ func (f *Fence) readLiveSlots() (summary C.struct_ledger_summary, live []C.struc
 	return summary, live, nil
 }
 
-// readAt reads rather than maps, because a container that truncated a mapped file would crash the reader.
-func readAt(fd uintptr, into []byte, offset uintptr) error {
-	n, _, errno := unix.RawSyscall6(unix.SYS_PREAD64, fd, uintptr(unsafe.Pointer(&into[0])), uintptr(len(into)), offset, 0, 0)
-	switch {
-	case errno != 0:
-		return errno
-	case int(n) < len(into):
+// readLedgerAt reads rather than maps, because a container that truncated a mapped file would crash
+// the reader. A raw call that waited for the disk would stall the whole program, so it takes only what is cached.
+func (f *Fence) readLedgerAt(into []byte, offset uintptr) error {
+	buffer := unix.Iovec{Base: &into[0], Len: uint64(len(into))}
+	n, _, errno := unix.RawSyscall6(unix.SYS_PREADV2, f.ledger.Fd(), uintptr(unsafe.Pointer(&buffer)), 1, offset, 0, unix.RWF_NOWAIT)
+	if errno == 0 && int(n) == len(into) {
+		return nil
+	}
+	_, err := f.ledger.ReadAt(into, int64(offset))
+	if errors.Is(err, io.EOF) {
 		return errCut
 	}
-	return nil
+	return err
 }
 
 func saturatingAdd(sum int64, n C.uint64_t) int64 {
