@@ -37,7 +37,7 @@ enum {
     REVEALED_PATIENCE_US = 5000, // Added to a process's patience when a probe finds a kernel.
     // A process with no orders looks seldom. It keeps to its cap by pausing for a part of each
     // period, until it has had no work for CAP_LINGER_US.
-    SLOW_LOOK_US = 50000,
+    SLOW_LOOK_US = 70000, // As seldom as still gives a newcomer its turn within 100 ms.
     SLOW_PATIENCE_US = 200000,
     REMINDER_US = 1000000, // While it is busy it also rings this often, in case a ring was lost.
     CAP_PERIOD_US = 80000,

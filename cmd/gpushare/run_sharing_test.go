@@ -13,21 +13,22 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
 func TestCommandsStartedTogetherNeverOverbook(t *testing.T) {
 	m := newMachine(t, 2)
 	hold, release, err := os.Pipe()
-	m.must(err)
+	must.Succeed(t, err)
 	defer hold.Close()
 	var answers []*bufio.Reader
 	for range 10 {
 		command := m.command("--share 30", "sh", "-c", "echo $GPUSHARE_GPUS; cat")
 		output, err := command.StdoutPipe()
-		m.must(err)
+		must.Succeed(t, err)
 		command.Stdin = hold
-		m.must(command.Start())
+		must.Succeed(t, command.Start())
 		defer func() { t.Log(command.Wait()) }()
 		answers = append(answers, bufio.NewReader(output))
 	}
@@ -74,7 +75,7 @@ func TestKillLeavesNothingBehind(t *testing.T) {
 	if m.hasRoom("--share 26") {
 		t.Error("the card was overbooked")
 	}
-	m.must(syscall.Kill(-process.PID(), syscall.SIGKILL))
+	must.Succeed(t, syscall.Kill(-process.PID(), syscall.SIGKILL))
 	process.Kill()
 	m.awaitNothingLeft()
 	if used := m.Usage(t, 0).Memory; used != 0 {
@@ -86,7 +87,7 @@ func TestBookingDoesNotDependOnItsKeeper(t *testing.T) {
 	m := newMachine(t, 1)
 	process := m.start("--share 75")
 	simdriver.Await(t, "the keeper runs", func() bool { return len(m.keepers()) == 1 })
-	m.must(syscall.Kill(m.keepers()[0], syscall.SIGKILL))
+	must.Succeed(t, syscall.Kill(m.keepers()[0], syscall.SIGKILL))
 	simdriver.Await(t, "the keeper is gone", func() bool { return len(m.keepers()) == 0 })
 
 	process.Expect("alloc 60Gi", "out of memory")
@@ -108,13 +109,13 @@ func TestProcessThatOutlivesTheCommandKeepsItsShare(t *testing.T) {
 	m := newMachine(t, 1)
 	parent := simdriver.StartCommand(t, m.withWorker("--share 75"))
 	orphan, err := strconv.Atoi(parent.Receive())
-	m.must(err)
+	must.Succeed(t, err)
 	parent.Expect("alloc 1Gi", "ok")
 	parent.Kill()
 	if m.hasRoom("--share 26") {
 		t.Error("the share was given away while a process held memory")
 	}
-	m.must(syscall.Kill(orphan, syscall.SIGKILL))
+	must.Succeed(t, syscall.Kill(orphan, syscall.SIGKILL))
 	m.awaitNothingLeft()
 }
 
@@ -124,11 +125,11 @@ func TestUsersShareOneBookWithoutRoot(t *testing.T) {
 	}
 	m := newMachine(t, 1)
 	shim, err := os.ReadFile(simdriver.Shim(t))
-	m.must(err)
-	m.must(os.Remove(filepath.Join(m.bin, isolation.ShimName)))
-	m.must(os.WriteFile(filepath.Join(m.bin, isolation.ShimName), shim, 0o755))
-	m.must(os.Chmod(filepath.Dir(m.bin), 0o755))
-	m.must(os.Chmod(m.stateDir, os.ModeSticky|0o777)) // as /tmp is
+	must.Succeed(t, err)
+	must.Succeed(t, os.Remove(filepath.Join(m.bin, isolation.ShimName)))
+	must.Succeed(t, os.WriteFile(filepath.Join(m.bin, isolation.ShimName), shim, 0o755))
+	must.Succeed(t, os.Chmod(filepath.Dir(m.bin), 0o755))
+	must.Succeed(t, os.Chmod(m.stateDir, os.ModeSticky|0o777)) // as /tmp is
 	as := func(uid uint32) *syscall.SysProcAttr {
 		return &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
 	}
@@ -137,8 +138,8 @@ func TestUsersShareOneBookWithoutRoot(t *testing.T) {
 	first.SysProcAttr = as(60001)
 	process := simdriver.StartCommand(t, first)
 	worker, err := strconv.Atoi(process.Receive())
-	m.must(err)
-	defer func() { m.must(syscall.Kill(worker, syscall.SIGKILL)) }()
+	must.Succeed(t, err)
+	defer func() { must.Succeed(t, syscall.Kill(worker, syscall.SIGKILL)) }()
 	process.Expect("alloc 59Gi", "ok")
 	process.Expect("alloc 1Gi", "out of memory")
 	expectBooked := func(while string) {

@@ -14,6 +14,7 @@ import (
 
 	"gpushare.io/gpushare/gpu/nvidia"
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestRun(t *testing.T) {
@@ -49,7 +50,7 @@ func TestRun(t *testing.T) {
 func TestRunRefuses(t *testing.T) {
 	m := newMachine(t, 1)
 	notAProgram := filepath.Join(t.TempDir(), "text")
-	m.must(os.WriteFile(notAProgram, []byte("no interpreter"), 0o755))
+	must.Succeed(t, os.WriteFile(notAProgram, []byte("no interpreter"), 0o755))
 	for name, test := range map[string]struct {
 		flags  string
 		args   []string
@@ -69,7 +70,7 @@ func TestRunRefuses(t *testing.T) {
 		}
 	}
 
-	m.must(os.Remove(filepath.Join(m.bin, isolation.ShimName)))
+	must.Succeed(t, os.Remove(filepath.Join(m.bin, isolation.ShimName)))
 	if output, status := m.run("--share 25", "true"); status != 125 || !strings.Contains(output, "must be beside gpushare") {
 		t.Errorf("with no shim: got status %d and %q", status, output)
 	}
@@ -96,7 +97,7 @@ func TestRunPutsTheCapAndPriorityInTheGrant(t *testing.T) {
 		t.Fatalf("got fences %v and error %v", dirs, err)
 	}
 	fence, err := isolation.Open(dirs[0])
-	m.must(err)
+	must.Succeed(t, err)
 	defer fence.Close()
 	if diff := cmp.Diff(want, fence.Grant()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -108,11 +109,11 @@ func TestSignalsReachTheCommand(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1} {
 		command := m.command("--share 25", "sh", "-c", `trap "exit 7" INT TERM USR1; echo ready; while sleep 0.01; do :; done`)
 		output, err := command.StdoutPipe()
-		m.must(err)
-		m.must(command.Start())
+		must.Succeed(t, err)
+		must.Succeed(t, command.Start())
 		_, err = bufio.NewReader(output).ReadString('\n')
-		m.must(err)
-		m.must(command.Process.Signal(signal))
+		must.Succeed(t, err)
+		must.Succeed(t, command.Process.Signal(signal))
 		if err := command.Wait(); command.ProcessState.ExitCode() != 7 {
 			t.Errorf("%s: got %v, want the trap's exit status 7", signal, err)
 		}
@@ -122,9 +123,9 @@ func TestSignalsReachTheCommand(t *testing.T) {
 func TestWorksAsAKubectlPlugin(t *testing.T) {
 	m := newMachine(t, 1)
 	plugin := filepath.Join(t.TempDir(), "kubectl-gpushare")
-	m.must(os.Symlink(filepath.Join(m.bin, "gpushare"), plugin))
+	must.Succeed(t, os.Symlink(filepath.Join(m.bin, "gpushare"), plugin))
 	help, err := exec.Command(plugin, "run", "--help").Output()
-	m.must(err)
+	must.Succeed(t, err)
 	if !bytes.Contains(help, []byte("kubectl gpushare run --share N")) {
 		t.Errorf("the help does not name the plugin:\n%s", help)
 	}

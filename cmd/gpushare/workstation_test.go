@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"gpushare.io/gpushare/isolation"
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -36,18 +37,11 @@ func newMachine(t *testing.T, gpus int) *machine {
 	t.Helper()
 	m := &machine{Driver: simdriver.New(t, gpus), t: t, bin: t.TempDir(), stateDir: t.TempDir()}
 	self, err := os.Executable()
-	m.must(err)
-	m.must(exec.Command("cp", self, filepath.Join(m.bin, "gpushare")).Run())
-	m.must(os.Symlink(simdriver.Shim(t), filepath.Join(m.bin, isolation.ShimName)))
+	must.Succeed(m.t, err)
+	must.Succeed(m.t, exec.Command("cp", self, filepath.Join(m.bin, "gpushare")).Run())
+	must.Succeed(m.t, os.Symlink(simdriver.Shim(t), filepath.Join(m.bin, isolation.ShimName)))
 	t.Cleanup(m.awaitNothingLeft)
 	return m
-}
-
-func (m *machine) must(err error) {
-	m.t.Helper()
-	if err != nil {
-		m.t.Fatal(err)
-	}
 }
 
 func (m *machine) command(flags string, args ...string) *exec.Cmd {
@@ -67,7 +61,7 @@ func (m *machine) finish(command *exec.Cmd) (string, int) {
 	m.t.Helper()
 	output, err := command.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
-		m.must(err)
+		must.Succeed(m.t, err)
 	}
 	return strings.TrimSpace(string(output)), command.ProcessState.ExitCode()
 }
@@ -92,7 +86,7 @@ func (m *machine) hasRoom(flags string) bool {
 func (m *machine) keepers() []int {
 	m.t.Helper()
 	processes, err := procfs.AllProcs()
-	m.must(err)
+	must.Succeed(m.t, err)
 	var pids []int
 	for _, process := range processes {
 		args, err := process.CmdLine()
@@ -107,9 +101,9 @@ func (m *machine) keepers() []int {
 func (m *machine) isGoverned() bool {
 	m.t.Helper()
 	dirs, err := filepath.Glob(filepath.Join(m.stateDir, "*"))
-	m.must(err)
+	must.Succeed(m.t, err)
 	dir, err := os.Open(dirs[0])
-	m.must(err)
+	must.Succeed(m.t, err)
 	defer dir.Close()
 	return errors.Is(syscall.Flock(int(dir.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
@@ -118,7 +112,7 @@ func (m *machine) awaitNothingLeft() {
 	m.t.Helper()
 	simdriver.Await(m.t, "no file or keeper is left", func() bool {
 		files, err := os.ReadDir(m.stateDir)
-		m.must(err)
+		must.Succeed(m.t, err)
 		return len(files) == 0 && len(m.keepers()) == 0
 	})
 }

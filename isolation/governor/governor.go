@@ -141,7 +141,7 @@ func (g *Governor) round(rings rings) (next time.Duration) {
 	defer g.mu.Unlock()
 	now := time.Since(g.started)
 	for _, t := range g.tenants {
-		if t.unheard || t.job.Followed() || rings.include(t.bell) {
+		if t.unheard || t.job.MustBeHeard(now) || rings.include(t.bell) {
 			t.listen(now)
 		}
 	}

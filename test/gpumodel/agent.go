@@ -60,7 +60,7 @@ func (r *realPolicy) Step(now time.Duration, jobs []*Job) time.Duration {
 		r.jobs = append(r.jobs, added)
 	}
 	for i, job := range jobs {
-		if job.rang || r.jobs[i].Followed() {
+		if job.rang || r.jobs[i].MustBeHeard(now) {
 			r.jobs[i].Hear(now, job.Reports())
 			r.jobs[i].Limit, job.rang = job.Limit, false
 		}

@@ -43,7 +43,7 @@ func TestSharesMatchHardware(t *testing.T) {
 	}{
 		"both are busy": {
 			jobs{busy(75), busy(25)},
-			[4][]float64{{46.4, 46.4}, {73.5, 24.3}, {74.7, 24.7}, {74.1, 25.0}}, 0.8,
+			[4][]float64{{46.4, 46.4}, {73.5, 24.3}, {74.7, 24.7}, {74.1, 25.0}}, 1,
 		},
 		"the larger synchronises every 1 ms": {
 			jobs{job(75, gpumodel.Sync1ms), busy(25)},

@@ -46,6 +46,10 @@ func (c *card) remove(s *seat) {
 	}
 }
 
+func (c *card) hasCritical() bool {
+	return slices.ContainsFunc(c.seats, func(s *seat) bool { return s.job.critical })
+}
+
 // observe puts the latest reports in force, and finds whether anything needs governing.
 func (c *card) observe() {
 	awake, contenders := 0, 0

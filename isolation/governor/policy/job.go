@@ -24,6 +24,7 @@ type Job struct {
 	critical  bool
 	seats     []*seat
 	processes []process
+	heardAt   time.Duration
 	orders    []isolation.Order
 }
 
@@ -62,6 +63,7 @@ func (j *Job) SetWeight(group string, weight float64) error {
 
 // Hear takes the reports of all the job's live processes.
 func (j *Job) Hear(now time.Duration, reports []isolation.Report) {
+	j.heardAt = now
 	known := len(j.processes)
 	for _, report := range reports {
 		heard := now
@@ -78,10 +80,12 @@ func (j *Job) Hear(now time.Duration, reports []isolation.Report) {
 	}
 }
 
-// Followed tells whether the job must be heard before every step. Otherwise it is enough to hear
-// it when a report has changed.
-func (j *Job) Followed() bool {
-	return slices.ContainsFunc(j.seats, func(s *seat) bool { return s.busy > 0 || s.watched || s.tiny })
+// MustBeHeard tells whether to hear the job before a step even if no report has changed. Signs of life
+// are needed about once a tick, however often other cards cause a step, but no claim on a tiny slice may be missed.
+func (j *Job) MustBeHeard(now time.Duration) bool {
+	return slices.ContainsFunc(j.seats, func(s *seat) bool {
+		return s.tiny || (s.busy > 0 || s.watched) && (now-j.heardAt >= tick/2 || s.card.hasCritical())
+	})
 }
 
 // Orders returns an order for each of the grant's cards, valid until the next call. They are due if
