@@ -100,10 +100,13 @@ func TestDoctorFindsEachFault(t *testing.T) {
 		"an old cluster":          {func(s *survey) { s.kubernetes = version.MustParseGeneric("1.29.9") }, "fail versions, fail versions", "1.30"},
 		"a cluster that moved on": {func(s *survey) { s.kubernetes = version.MustParseGeneric("1.35.0") }, "warn versions", "helm upgrade"},
 		"half an upgrade":         {func(s *survey) { s.components[0].image = "gpushare:2" }, "warn versions", "gpushare:1, gpushare:2"},
-		"an old kernel":           {func(s *survey) { s.machines[0].system.KernelVersion = "3.10.0-1160.el7" }, "fail nodes", "4.14"},
-		"NRI off":                 {degrade("the container runtime does not answer at /nri.sock: enable NRI in it"), "fail runtime, warn agents", "disable = false"},
-		"another kubelet root":    {degrade("the kubelet has not registered the plugin"), "fail agents", "agent.kubeletDir"},
-		"no driver":               {degrade("libnvidia-ml.so.1 is missing"), "fail driver, warn agents", "agent.driverRoot"},
+		"an upgrade that is stuck": {func(s *survey) {
+			s.components = append(s.components, component{name: "new", role: roleAgent, node: "a", image: "gpushare:1", trouble: "CrashLoopBackOff"})
+		}, "warn agents", "image.tag"},
+		"an old kernel":        {func(s *survey) { s.machines[0].system.KernelVersion = "3.10.0-1160.el7" }, "fail nodes", "4.14"},
+		"NRI off":              {degrade("the container runtime does not answer at /nri.sock: enable NRI in it"), "fail runtime, warn agents", "disable = false"},
+		"another kubelet root": {degrade("the kubelet has not registered the plugin"), "fail agents", "agent.kubeletDir"},
+		"no driver":            {degrade("libnvidia-ml.so.1 is missing"), "fail driver, warn agents", "agent.driverRoot"},
 		"a failed card": {func(s *survey) {
 			s.machines[0].degraded, s.machines[0].Inventory.Cards[0].Fault = "GPU-a-0 had Xid 79", "had Xid 79"
 		}, "fail driver", "GPU 0 had Xid 79"},
