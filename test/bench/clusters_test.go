@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"gpushare.io/gpushare/test/cluster"
-	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 var containerdVersion = flag.Int("containerd", 2, "containerd's major version")
@@ -35,8 +35,8 @@ const (
 func startCluster(b *testing.B, options cluster.Options) *cluster.Cluster {
 	b.Helper()
 	c, err := cluster.Start(b.Context(), options)
-	Must(b, err)
-	b.Cleanup(func() { Must(b, c.Stop()) })
+	must.Succeed(b, err)
+	b.Cleanup(func() { must.Succeed(b, c.Stop()) })
 	b.ReportMetric(0, "ns/op")
 	return c
 }
@@ -57,21 +57,21 @@ type controlPlane struct {
 func startControlPlane(b *testing.B) controlPlane {
 	b.Helper()
 	c := startCluster(b, cluster.Options{})
-	Must(b, c.ControlPlane.StopService(b.Context(), "kube-scheduler"))
+	must.Succeed(b, c.ControlPlane.StopService(b.Context(), "kube-scheduler"))
 	_, err := c.Kubectl(b.Context(), "create", "namespace", cluster.Namespace)
-	Must(b, err)
+	must.Succeed(b, err)
 
 	rendered, err := c.Helm(b.Context(), "template", cluster.Release, chart, "--kube-version=1.30.0", "--show-only=templates/scheduler-config.yaml")
-	Must(b, err)
+	must.Succeed(b, err)
 	var configMap corev1.ConfigMap
-	Must(b, yaml.Unmarshal([]byte(rendered), &configMap))
+	must.Succeed(b, yaml.Unmarshal([]byte(rendered), &configMap))
 	config := strings.Replace(configMap.Data["kube-scheduler.yaml"], "clientConnection: {", "clientConnection: {kubeconfig: /run/cluster/pki/admin.kubeconfig, ", 1)
-	Must(b, os.WriteFile(c.ControlPlane.Path(schedulerConfig), []byte(config), 0o600))
+	must.Succeed(b, os.WriteFile(c.ControlPlane.Path(schedulerConfig), []byte(config), 0o600))
 
 	protobuf := rest.CopyConfig(c.Config)
 	protobuf.ContentType = runtime.ContentTypeProtobuf
 	client, err := kubernetes.NewForConfig(protobuf)
-	Must(b, err)
+	must.Succeed(b, err)
 	return controlPlane{c, client}
 }
 
@@ -79,7 +79,7 @@ func createCRDs(b *testing.B, c *cluster.Cluster) {
 	b.Helper()
 	for _, verb := range [][]string{{"create"}, {"wait", "--for=condition=Established"}} {
 		_, err := c.Kubectl(b.Context(), append(verb, "--filename", filepath.Join(chart, "crds"))...)
-		Must(b, err)
+		must.Succeed(b, err)
 	}
 }
 
@@ -87,7 +87,7 @@ func createCRDs(b *testing.B, c *cluster.Cluster) {
 func serveInside(b *testing.B, c *cluster.Cluster, address string, handler http.Handler) *httptest.Server {
 	b.Helper()
 	server := &httptest.Server{Config: &http.Server{Handler: handler}}
-	Must(b, c.InNetwork(func() (err error) {
+	must.Succeed(b, c.InNetwork(func() (err error) {
 		server.Listener, err = net.Listen("tcp4", address)
 		return err
 	}))

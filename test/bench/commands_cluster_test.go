@@ -23,6 +23,7 @@ import (
 	"gpushare.io/gpushare/scheduler/objecttest"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 const standInShare = 40
@@ -32,7 +33,7 @@ func startStandInCluster(b *testing.B, nodes, podsPerNode int) controlPlane {
 	b.Helper()
 	c := startControlPlane(b)
 	Eventually(b, "the namespace", func(ctx context.Context) error { return c.CheckNamespace(ctx, cluster.Namespace) })
-	Must(b, c.ControlPlane.StopService(b.Context(), "kube-controller-manager"))
+	must.Succeed(b, c.ControlPlane.StopService(b.Context(), "kube-controller-manager"))
 	serveAgents(b, c.Cluster, nodes, podsPerNode)
 
 	core := c.client.CoreV1()
@@ -42,7 +43,7 @@ func startStandInCluster(b *testing.B, nodes, podsPerNode int) controlPlane {
 		return core.Pods(object.Namespace).Create(b.Context(), object, metav1.CreateOptions{})
 	}
 	_, err := create(objecttest.Pod("waiting", 10).Memory(2*objecttest.CardMemory).Label(api.LabelTenant, "true"))
-	Must(b, err)
+	must.Succeed(b, err)
 	inParallel(b, nodes*podsPerNode, func(i int) error {
 		n, m := i/podsPerNode, i%podsPerNode
 		_, err := create(objecttest.Pod(fmt.Sprintf("pod-%d-%d", n, m), standInShare).On(fmt.Sprint("node-", n), m%nodeGPUs).Label(api.LabelTenant, "true"))
@@ -73,7 +74,7 @@ func startStandInCluster(b *testing.B, nodes, podsPerNode int) controlPlane {
 func serveAgents(b *testing.B, c *cluster.Cluster, nodes, podsPerNode int) {
 	b.Helper()
 	_, err := c.ControlPlane.Run(b.Context(), "busybox", "ip", "address", "add", "10.244.0.1/16", "dev", "lo")
-	Must(b, err)
+	must.Succeed(b, err)
 	agents := make([]http.Handler, nodes)
 	for n := range agents {
 		agents[n] = promhttp.HandlerFor(standInMetrics(n, podsPerNode), promhttp.HandlerOpts{})

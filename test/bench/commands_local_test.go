@@ -18,7 +18,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/book"
-	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
 
@@ -115,6 +115,6 @@ func writeLines(b *testing.B, header string, count int, line func(out io.Writer,
 	for i := range count {
 		line(text, i)
 	}
-	Must(b, os.WriteFile(path, text.Bytes(), 0o600))
+	must.Succeed(b, os.WriteFile(path, text.Bytes(), 0o600))
 	return path
 }

@@ -11,6 +11,7 @@ import (
 
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func shellFor(b *testing.B, c *cluster.Cluster, rounds int) shell {
@@ -23,7 +24,7 @@ func BenchmarkCommandsSmall(b *testing.B) {
 	c := startNode(b)
 	sh := shellFor(b, c, 5)
 	sh.time(b, "doctor-before-install", gpushare+"doctor", "gpushare is not installed. 0 failures")
-	Must(b, c.Install(b.Context(), nodeGPUs, "--set=metrics.protected=true"))
+	must.Succeed(b, c.Install(b.Context(), nodeGPUs, "--set=metrics.protected=true"))
 	ns := NewNamespace(b, c)
 	for _, pod := range ns.CreateAll(Pod("running").Share(50).Simgpu("alloc 1Gi hold"), Pod("other").Share(25).Simgpu("alloc 1Gi hold")) {
 		pod.AwaitLog(Main, "holding")
@@ -71,7 +72,7 @@ func BenchmarkCommandsAtScale(b *testing.B) {
 			sh.time(b, "simulate-packing", gpushare+"simulate packing", fmt.Sprint(pods+1, " pods"))
 			sh.time(b, "sweep-no-node", gpushare+"sweep", "Swept 0")
 
-			Must(b, c.client.CoreV1().Pods(cluster.Namespace).DeleteCollection(b.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
+			must.Succeed(b, c.client.CoreV1().Pods(cluster.Namespace).DeleteCollection(b.Context(), *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
 			b.Run("baseline-patch-every-node", func(b *testing.B) {
 				reportTime(b, timeEach(b, 1, func() error { return c.patchNodes(b, size.nodes) })[0], "")
 			})

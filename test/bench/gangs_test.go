@@ -20,6 +20,7 @@ import (
 	"gpushare.io/gpushare/scheduler/objecttest"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 const gangRounds = 3
@@ -74,7 +75,7 @@ func BenchmarkEphemeralResource(b *testing.B) {
 	plane := startTraceCluster(b)
 	plane.startSchedulers(b)
 	client, err := dynamic.NewForConfig(plane.Config)
-	Must(b, err)
+	must.Succeed(b, err)
 	resources, node := client.Resource(api.EphemeralResources()).Namespace(metav1.NamespaceDefault), traceNodes(1)[0].Object().Name
 
 	var baseline, ours []float64
@@ -95,7 +96,7 @@ func BenchmarkEphemeralResource(b *testing.B) {
 		})
 		ours = append(ours, plane.timeBinds(b, []*corev1.Pod{pod}, func() {
 			_, err := resources.Create(b.Context(), ephemeralResource(name, node), metav1.CreateOptions{})
-			Must(b, err)
+			must.Succeed(b, err)
 		}))
 	}
 	b.ReportMetric(median(baseline), "s-baseline")
@@ -124,7 +125,7 @@ func gangOf(name string, size int) []*corev1.Pod {
 func (c controlPlane) startSchedulers(b *testing.B) {
 	b.Helper()
 	c.startGPUShare(b)
-	Must(b, c.ControlPlane.StartService("second-scheduler", "kube-scheduler", "--config="+schedulerConfig, "--secure-port=0"))
+	must.Succeed(b, c.ControlPlane.StartService("second-scheduler", "kube-scheduler", "--config="+schedulerConfig, "--secure-port=0"))
 	first := []*corev1.Pod{lonePod("first")}
 	c.timeBinds(b, first, func() { c.createPods(b, first) })
 }
@@ -165,7 +166,7 @@ func (c controlPlane) timeBinds(b *testing.B, pods []*corev1.Pod, trigger func()
 	ctx, cancel := context.WithTimeout(b.Context(), time.Minute)
 	defer cancel()
 	watch, err := c.client.CoreV1().Pods(metav1.NamespaceDefault).Watch(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName!="})
-	Must(b, err)
+	must.Succeed(b, err)
 	defer watch.Stop()
 
 	// The API server closes a watch that is not read.

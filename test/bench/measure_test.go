@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func median[Value cmp.Ordered](values []Value) Value { return percentile(values, 50) }
@@ -32,7 +32,7 @@ func timeEach(b *testing.B, calls int, call func() error) []time.Duration {
 	times := make([]time.Duration, calls)
 	for i := range times {
 		start := time.Now()
-		Must(b, call())
+		must.Succeed(b, call())
 		times[i] = time.Since(start)
 	}
 	return times
@@ -53,7 +53,7 @@ func compare(b *testing.B, name string, calls int, call, baseline func() error) 
 
 func inParallel(b *testing.B, count int, do func(int) error) {
 	b.Helper()
-	Must(b, atOnce(16, count, do))
+	must.Succeed(b, atOnce(16, count, do))
 }
 
 func atOnce(limit, count int, do func(int) error) error {

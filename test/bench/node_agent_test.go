@@ -15,13 +15,14 @@ import (
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // BenchmarkNodeAgent measures the agent with no container, with 100 that hold GPU memory, and then
 // with two of those competing for one card's time. It also times each endpoint on the empty node and on the full one.
 func BenchmarkNodeAgent(b *testing.B) {
 	c := startNode(b)
-	Must(b, c.Install(b.Context(), nodeGPUs, "--set=metrics.protected=true"))
+	must.Succeed(b, c.Install(b.Context(), nodeGPUs, "--set=metrics.protected=true"))
 	ns := NewNamespace(b, c)
 	b.Run("no-containers", func(b *testing.B) { measureAgent(b, c, 0) })
 	endpoints := func(b *testing.B) {
@@ -49,7 +50,7 @@ func BenchmarkNodeAgent(b *testing.B) {
 	b.Run("endpoints-100-containers", endpoints)
 
 	placement, err := api.ParsePlacement(created[0].Get().Annotations)
-	Must(b, err)
+	must.Succeed(b, err)
 	for _, container := range twoOnOneCard(b, placement) {
 		created[0].Shell(container, "simgpu busy 100 0 >/dev/null 2>&1 &")
 	}
@@ -73,7 +74,7 @@ func measureAgent(b *testing.B, c *cluster.Cluster, containers int) {
 	b.Helper()
 	node := c.Nodes[0]
 	agent, err := c.Agent(b.Context(), node.Name)
-	Must(b, err)
+	must.Succeed(b, err)
 	scrape := func(ctx context.Context) error {
 		metrics, err := c.Scrape(ctx, agent)
 		if got := strings.Count(metrics, "\ngpushare_container_memory_used_bytes{"); err == nil && got != containers {
@@ -84,14 +85,14 @@ func measureAgent(b *testing.B, c *cluster.Cluster, containers int) {
 	Eventually(b, "every container's figures", scrape)
 
 	pid, err := node.AgentPID(b.Context())
-	Must(b, err)
+	must.Succeed(b, err)
 	stat := func() procfs.ProcStat { return readStat(b, node, pid) }
 
 	// Scrapes come as often as the chart's PodMonitor asks for them.
 	const interval, intervals = 15 * time.Second, 2
 	before := stat()
 	for range intervals {
-		Must(b, scrape(b.Context()))
+		must.Succeed(b, scrape(b.Context()))
 		time.Sleep(interval)
 	}
 	b.ReportMetric(100*(stat().CPUTime()-before.CPUTime())/(intervals*interval).Seconds(), "%-of-a-core")
@@ -103,12 +104,12 @@ func measureAgent(b *testing.B, c *cluster.Cluster, containers int) {
 func readStat(b *testing.B, node *cluster.Node, pid string) procfs.ProcStat {
 	b.Helper()
 	number, err := strconv.Atoi(pid)
-	Must(b, err)
+	must.Succeed(b, err)
 	processes, err := procfs.NewFS(node.Path("/proc"))
-	Must(b, err)
+	must.Succeed(b, err)
 	process, err := processes.Proc(number)
-	Must(b, err)
+	must.Succeed(b, err)
 	stat, err := process.Stat()
-	Must(b, err)
+	must.Succeed(b, err)
 	return stat
 }

@@ -12,6 +12,7 @@ import (
 
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // BenchmarkNodeBurst creates 40 pods at once for one node, whose kubelet starts them meanwhile.
@@ -19,7 +20,7 @@ import (
 func BenchmarkNodeBurst(b *testing.B) {
 	const count = 40
 	c := startNode(b)
-	Must(b, c.Install(b.Context(), nodeGPUs))
+	must.Succeed(b, c.Install(b.Context(), nodeGPUs))
 	ns := NewNamespace(b, c)
 
 	memory := func(i int) int64 { return 4*GiB + int64(i)<<28 }
@@ -53,7 +54,7 @@ func BenchmarkNodeBurst(b *testing.B) {
 func burst(b *testing.B, ns *Namespace, pods []*PodBuilder) (created []*Workload, allBound, allReady time.Duration) {
 	b.Helper()
 	watch, err := ns.Pods.Watch(b.Context(), metav1.ListOptions{TimeoutSeconds: new(int64(180))})
-	Must(b, err)
+	must.Succeed(b, err)
 	defer watch.Stop()
 
 	// The API server closes a watch that is not read.

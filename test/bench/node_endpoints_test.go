@@ -19,6 +19,7 @@ import (
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 const endpointCalls = 50
@@ -27,9 +28,9 @@ const endpointCalls = 50
 func timeAgentHTTP(b *testing.B, c *cluster.Cluster) {
 	b.Helper()
 	agent, err := c.Agent(b.Context(), c.Nodes[0].Name)
-	Must(b, err)
+	must.Succeed(b, err)
 	token, err := c.MetricsToken(b.Context(), agent)
-	Must(b, err)
+	must.Succeed(b, err)
 	baseline := serveInside(b, c, "127.0.0.1:0", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer baseline.Close()
 	fetch := func(url string) func() error {
@@ -91,7 +92,7 @@ func timeSynchronize(b *testing.B, c *cluster.Cluster) {
 		var times []time.Duration
 		for range 3 {
 			before := len(logTimes(b, node, pluginSynchronized))
-			Must(b, node.RestartService(b.Context(), "containerd"))
+			must.Succeed(b, node.RestartService(b.Context(), "containerd"))
 			Eventually(b, "the hook to reconnect", func(context.Context) error {
 				if len(logTimes(b, node, pluginSynchronized)) == before {
 					return errors.New("it has not")
@@ -106,7 +107,7 @@ func timeSynchronize(b *testing.B, c *cluster.Cluster) {
 		out, err := c.Kubectl(ctx, "logs", "--namespace", cluster.Namespace, "daemonset/"+cluster.Release+"-agent", "--container=agent")
 		return errors.Join(err, Contains(out, "level="))
 	})
-	Must(b, c.AwaitGPUShare(b.Context()))
+	must.Succeed(b, c.AwaitGPUShare(b.Context()))
 }
 
 const pluginRegistered, pluginSynchronized = `registered as \S+-gpushare\\"`, `-gpushare\\" connected and synchronized`
@@ -116,8 +117,8 @@ func last(times []time.Time) time.Time { return times[len(times)-1] }
 func dialPlugin(b *testing.B, socket string) pluginapi.DevicePluginClient {
 	b.Helper()
 	connection, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	Must(b, err)
-	b.Cleanup(func() { Must(b, connection.Close()) })
+	must.Succeed(b, err)
+	b.Cleanup(func() { must.Succeed(b, connection.Close()) })
 	return pluginapi.NewDevicePluginClient(connection)
 }
 
@@ -125,14 +126,14 @@ func serveDoNothingPlugin(b *testing.B) (socket string) {
 	b.Helper()
 	socket = filepath.Join(b.TempDir(), "s")
 	listener, err := net.Listen("unix", socket)
-	Must(b, err)
+	must.Succeed(b, err)
 	server, served := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		return errors.Join(stream.RecvMsg(&pluginapi.Empty{}), stream.SendMsg(&pluginapi.Empty{}))
 	})), make(chan error)
 	go func() { served <- server.Serve(listener) }()
 	b.Cleanup(func() {
 		server.Stop()
-		Must(b, <-served)
+		must.Succeed(b, <-served)
 	})
 	return socket
 }

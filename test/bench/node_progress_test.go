@@ -11,6 +11,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // printer writes 100 lines of 120 bytes each second. It goes by the clock, so that it keeps its rate on a busy machine.
@@ -25,7 +26,7 @@ const printer = `exec awk 'BEGIN { for (start = systime(); ; ) {
 func BenchmarkNodeProgress(b *testing.B) {
 	const pods, containersPerPod, span = 25, 4, 20 * time.Second
 	c := startNode(b)
-	Must(b, c.Install(b.Context(), nodeGPUs))
+	must.Succeed(b, c.Install(b.Context(), nodeGPUs))
 	ns, node := NewNamespace(b, c), c.Nodes[0]
 	var builders []*PodBuilder
 	for i := range pods {
@@ -39,9 +40,9 @@ func BenchmarkNodeProgress(b *testing.B) {
 		pod.AwaitReady()
 	}
 	agent, err := c.Agent(b.Context(), node.Name)
-	Must(b, err)
+	must.Succeed(b, err)
 	pid, err := node.AgentPID(b.Context())
-	Must(b, err)
+	must.Succeed(b, err)
 
 	for _, load := range []struct {
 		name, metric      string
@@ -53,7 +54,7 @@ func BenchmarkNodeProgress(b *testing.B) {
 	} {
 		if load.metric != "" {
 			_, err := c.Kubectl(b.Context(), "--namespace", ns.Name, "annotate", "pods", "--all", "--overwrite", api.AnnotationProgress+"="+load.metric)
-			Must(b, err)
+			must.Succeed(b, err)
 		}
 		Eventually(b, "the agent to follow every container", func(ctx context.Context) error {
 			metrics, err := c.Scrape(ctx, agent)

@@ -15,6 +15,7 @@ import (
 
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // BenchmarkNodeContainerStart reports what gpushare adds to the start of a container. The kubelet starts a pod's
@@ -28,7 +29,7 @@ func BenchmarkNodeContainerStart(b *testing.B) {
 	cases := map[string]*startTimes{"baseline-uninstalled": {}, "baseline-disconnected": {}, "without-share": {}, "with-share": {}}
 	for range rounds {
 		cases["baseline-uninstalled"].add(b, node, ns, 0)
-		Must(b, c.Install(b.Context(), nodeGPUs))
+		must.Succeed(b, c.Install(b.Context(), nodeGPUs))
 		cases["without-share"].add(b, node, ns, 0)
 		cases["with-share"].add(b, node, ns, 10)
 		signalAgent(b, node, "STOP")
@@ -84,16 +85,16 @@ func (t *startTimes) report(b *testing.B) {
 func signalAgent(b *testing.B, node *cluster.Node, signal string) {
 	b.Helper()
 	pid, err := node.AgentPID(b.Context())
-	Must(b, err)
-	Must(b, node.Signal(b.Context(), signal, pid))
+	must.Succeed(b, err)
+	must.Succeed(b, node.Signal(b.Context(), signal, pid))
 }
 
 func uninstall(b *testing.B, c *cluster.Cluster) {
 	b.Helper()
 	_, err := c.Helm(b.Context(), "uninstall", cluster.Release)
-	Must(b, err)
+	must.Succeed(b, err)
 	// The last sweep would linger for minutes.
-	Must(b, c.Client.AppsV1().Deployments(cluster.Namespace).DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	must.Succeed(b, c.Client.AppsV1().Deployments(cluster.Namespace).DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	Eventually(b, "gpushare's pods to end", func(ctx context.Context) error {
 		pods, err := c.Client.CoreV1().Pods(cluster.Namespace).List(ctx, metav1.ListOptions{})
 		if err == nil && len(pods.Items) > 0 {
@@ -102,17 +103,17 @@ func uninstall(b *testing.B, c *cluster.Cluster) {
 		return err
 	})
 	// The next leader would wait for the lease to expire.
-	Must(b, c.Client.CoordinationV1().Leases(cluster.Namespace).DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	must.Succeed(b, c.Client.CoordinationV1().Leases(cluster.Namespace).DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 }
 
 // logTimes returns when containerd logged each line that matches. Its log is exact to the nanosecond, and a pod's status has only seconds.
 func logTimes(b *testing.B, node *cluster.Node, pattern string) (times []time.Time) {
 	b.Helper()
 	log, err := node.Log("containerd")
-	Must(b, err)
+	must.Succeed(b, err)
 	for _, match := range regexp.MustCompile(`time="([^"]+)".*`+pattern).FindAllStringSubmatch(log, -1) {
 		at, err := time.Parse(time.RFC3339Nano, match[1])
-		Must(b, err)
+		must.Succeed(b, err)
 		times = append(times, at)
 	}
 	return times

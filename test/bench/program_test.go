@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 const (
@@ -44,14 +45,14 @@ func (s shell) time(b *testing.B, name, line string, phrases ...string) {
 			return err
 		})), "")
 		for _, out := range outputs {
-			Must(b, checkOutput(string(out), phrases))
+			must.Succeed(b, checkOutput(string(out), phrases))
 		}
 
 		text, err := os.ReadFile(usage)
-		Must(b, err)
+		must.Succeed(b, err)
 		words := strings.Fields(string(text))
 		kibibytes, err := strconv.ParseFloat(words[len(words)-1], 64)
-		Must(b, err)
+		must.Succeed(b, err)
 		b.ReportMetric(kibibytes/1024, "MiB-peak")
 	})
 }

@@ -20,6 +20,7 @@ import (
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/objecttest"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // BenchmarkSchedulerFilter times filter calls to the real program over HTTP, with every node offered,
@@ -141,13 +142,13 @@ func timeVerb[Answer any](b *testing.B, url string, calls int, args func(i int) 
 			runtime.GC()
 		}
 		body.Reset()
-		Must(b, json.NewEncoder(&body).Encode(args(i)))
+		must.Succeed(b, json.NewEncoder(&body).Encode(args(i)))
 		body.Truncate(body.Len() - len("\n"))
 
 		start := time.Now()
 		text, err := bodyOf(http.Post(url, "application/json", &body))
 		var answer Answer
-		Must(b, errors.Join(err, json.Unmarshal(text, &answer)))
+		must.Succeed(b, errors.Join(err, json.Unmarshal(text, &answer)))
 		times[i] = time.Since(start)
 
 		if !right(answer) {

@@ -29,7 +29,7 @@ import (
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/scheduler/objecttest"
 	"gpushare.io/gpushare/test/cluster"
-	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 const podsPerNode = 20
@@ -39,7 +39,7 @@ const podsPerNode = 20
 func serveCluster(b *testing.B, nodes []*objecttest.NodeBuilder) string {
 	b.Helper()
 	hostname, err := os.Hostname()
-	Must(b, err)
+	must.Succeed(b, err)
 
 	mux := http.NewServeMux()
 	mux.Handle("/api/v1/nodes", stream(b, &corev1.Node{}, func(send func(object)) {
@@ -76,7 +76,7 @@ func serveCluster(b *testing.B, nodes []*objecttest.NodeBuilder) string {
 	b.Cleanup(server.Close)
 
 	kubeconfig := filepath.Join(b.TempDir(), "kubeconfig")
-	Must(b, clientcmd.WriteToFile(clientcmdapi.Config{
+	must.Succeed(b, clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{"mock": {Server: server.URL}},
 		Contexts:       map[string]*clientcmdapi.Context{"mock": {Cluster: "mock"}},
 		CurrentContext: "mock",
@@ -92,7 +92,7 @@ type object interface {
 // stream answers, in protobuf, a watch that asks for initial events, and then stays silent. The bookmark is of the watched kind.
 func stream(b *testing.B, bookmark object, objects func(send func(object))) http.HandlerFunc {
 	kinds, _, err := scheme.Scheme.ObjectKinds(bookmark)
-	Must(b, err)
+	must.Succeed(b, err)
 	bookmark.SetResourceVersion("1")
 	bookmark.SetAnnotations(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
 	encoder := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // scheduler is the real program on a mock API server, beside an extender that does nothing.
@@ -45,10 +46,10 @@ func startScheduler(b *testing.B, size int) *scheduler {
 	kubeconfig := serveCluster(b, nodes)
 
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	Must(b, err)
+	must.Succeed(b, err)
 	config.QPS = -1
 	s.client, err = kubernetes.NewForConfig(config)
-	Must(b, err)
+	must.Succeed(b, err)
 	baseline := httptest.NewServer(doNothingExtender(s.client))
 	b.Cleanup(baseline.Close)
 	s.baseline = baseline.URL
@@ -57,15 +58,15 @@ func startScheduler(b *testing.B, size int) *scheduler {
 	command := exec.Command("../../bin/gpushare-scheduler", "--extender-port="+port, "--metrics-address="+addresses[1], "--health-address="+addresses[2])
 	command.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig)
 	start := time.Now()
-	Must(b, command.Start())
-	b.Cleanup(func() { Must(b, errors.Join(command.Process.Signal(os.Interrupt), command.Wait())) })
+	must.Succeed(b, command.Start())
+	b.Cleanup(func() { must.Succeed(b, errors.Join(command.Process.Signal(os.Interrupt), command.Wait())) })
 	Eventually(b, "the extender to lead", func(context.Context) error {
 		_, err := bodyOf(http.Post(s.extender+"/bind", "application/json", strings.NewReader("{}")))
 		return err
 	})
 	s.startup = time.Since(start)
 	s.process, err = procfs.NewProc(command.Process.Pid)
-	Must(b, err)
+	must.Succeed(b, err)
 	return s
 }
 
@@ -88,7 +89,7 @@ func freeAddresses(b *testing.B, count int) (addresses []string) {
 	b.Helper()
 	for range count {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		Must(b, err)
+		must.Succeed(b, err)
 		defer listener.Close()
 		addresses = append(addresses, listener.Addr().String())
 	}
@@ -98,6 +99,6 @@ func freeAddresses(b *testing.B, count int) (addresses []string) {
 func (s *scheduler) reportPeak(b *testing.B) {
 	b.Helper()
 	status, err := s.process.NewStatus()
-	Must(b, err)
+	must.Succeed(b, err)
 	b.ReportMetric(float64(status.VmHWM)/(1<<20), "MiB-peak")
 }

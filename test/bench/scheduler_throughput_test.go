@@ -13,7 +13,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/test/cluster"
-	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 var schedulerRounds = flag.Int("scheduler-rounds", 3, "rounds of BenchmarkSchedulerThroughput")
@@ -41,16 +41,16 @@ func (c controlPlane) startDoNothing(b *testing.B) (stop func()) {
 }
 
 func (c controlPlane) startGPUShare(b *testing.B) (stop func()) {
-	Must(b, c.ControlPlane.StartService(schedulerName, filepath.Join(c.Checkout, "bin", schedulerName)))
+	must.Succeed(b, c.ControlPlane.StartService(schedulerName, filepath.Join(c.Checkout, "bin", schedulerName)))
 	return func() {
 		placed, err := c.client.CoreV1().Pods(metav1.NamespaceDefault).List(b.Context(), metav1.ListOptions{})
-		Must(b, err)
+		must.Succeed(b, err)
 		for _, pod := range placed.Items {
 			if pod.Annotations[api.AnnotationPlacement] == "" {
 				b.Fatalf("Pod %s was bound with no cards", pod.Name)
 			}
 		}
-		Must(b, c.ControlPlane.StopService(b.Context(), schedulerName))
+		must.Succeed(b, c.ControlPlane.StopService(b.Context(), schedulerName))
 	}
 }
 
@@ -67,11 +67,11 @@ func (c controlPlane) bindRate(b *testing.B, count int, startExtender func(*test
 	ctx, cancel := context.WithTimeout(b.Context(), 3*time.Minute)
 	defer cancel()
 	watch, err := client.Watch(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName!="})
-	Must(b, err)
+	must.Succeed(b, err)
 	defer watch.Stop()
 
 	stopExtender := startExtender(b)
-	Must(b, c.ControlPlane.StartService("second-scheduler", "kube-scheduler", "--config="+schedulerConfig, "--secure-port=0"))
+	must.Succeed(b, c.ControlPlane.StartService("second-scheduler", "kube-scheduler", "--config="+schedulerConfig, "--secure-port=0"))
 	var bound []time.Time
 	for event := range watch.ResultChan() {
 		if event.Type == "ADDED" {
@@ -84,11 +84,11 @@ func (c controlPlane) bindRate(b *testing.B, count int, startExtender func(*test
 		b.Fatalf("Only %d of %d pods were bound", len(bound), count)
 	}
 
-	Must(b, c.ControlPlane.StopService(b.Context(), "second-scheduler"))
+	must.Succeed(b, c.ControlPlane.StopService(b.Context(), "second-scheduler"))
 	stopExtender()
 	inParallel(b, count, func(i int) error {
 		return client.Delete(b.Context(), pods[i].Object().Name, *metav1.NewDeleteOptions(0))
 	})
-	Must(b, c.client.CoordinationV1().Leases(cluster.Namespace).Delete(b.Context(), schedulerName, metav1.DeleteOptions{}))
+	must.Succeed(b, c.client.CoordinationV1().Leases(cluster.Namespace).Delete(b.Context(), schedulerName, metav1.DeleteOptions{}))
 	return float64(count-1) / bound[count-1].Sub(bound[0]).Seconds()
 }

@@ -18,6 +18,7 @@ import (
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // BenchmarkWebhook times dry runs through the API server, which between them take each of the webhook's paths.
@@ -29,7 +30,7 @@ func BenchmarkWebhook(b *testing.B) {
 	createCRDs(b, c)
 	ns := NewNamespace(b, c)
 	_, err := c.Kubectl(b.Context(), "label", "namespace", ns.Name, api.LabelConvert+"=true")
-	Must(b, err)
+	must.Succeed(b, err)
 
 	requests := append(podRequests(b.Context(), c, ns, 1), podRequests(b.Context(), c, ns, 50)...)
 	requests = append(requests, ephemeralRequests(b, c, ns)...)
@@ -43,7 +44,7 @@ func BenchmarkWebhook(b *testing.B) {
 	for _, r := range requests {
 		baselines = append(baselines, measure(b, r))
 	}
-	Must(b, c.Install(b.Context(), nodeGPUs))
+	must.Succeed(b, c.Install(b.Context(), nodeGPUs))
 	for i, r := range requests {
 		b.Run(r.name, func(b *testing.B) {
 			reportTime(b, measure(b, r), "")
@@ -52,7 +53,7 @@ func BenchmarkWebhook(b *testing.B) {
 	}
 	// The webhooks that fail open could have been passed by.
 	metrics, err := c.Client.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(b.Context())
-	Must(b, err)
+	must.Succeed(b, err)
 	for _, name := range []string{"convert-pod", "route-pod", "new-pod", "workload", "ephemeral-limit"} {
 		if Contains(string(metrics), fmt.Sprintf(`apiserver_admission_webhook_request_total{code="200",name="%s.gpushare.io"`, name)) != nil {
 			b.Errorf("The API server never had an answer from %s", name)
@@ -100,7 +101,7 @@ func podRequests(ctx context.Context, c *cluster.Cluster, ns *Namespace, contain
 
 func ephemeralRequests(b *testing.B, c *cluster.Cluster, ns *Namespace) (requests []request) {
 	client, err := dynamic.NewForConfig(c.Config)
-	Must(b, err)
+	must.Succeed(b, err)
 	resources := client.Resource(api.EphemeralResources())
 	var homes []string
 	for range api.MaxEphemeralResources / api.MaxEphemeralResourcesPerNamespace {
@@ -118,7 +119,7 @@ func ephemeralRequests(b *testing.B, c *cluster.Cluster, ns *Namespace) (request
 					_, err := resources.Namespace(homes[i%len(homes)]).Create(b.Context(), ephemeralResource(fmt.Sprint("r", i), "none"), metav1.CreateOptions{})
 					errs = append(errs, err)
 				}
-				Must(b, errors.Join(errs...))
+				must.Succeed(b, errors.Join(errs...))
 			},
 			send: func() error {
 				_, err := resources.Namespace(ns.Name).Create(b.Context(), ephemeralResource("trial", "none"), dryRun())

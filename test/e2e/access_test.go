@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,12 +14,13 @@ import (
 
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func schedulerReplicas(t *testing.T) []corev1.Pod {
 	t.Helper()
 	pods, err := local.Client.CoreV1().Pods(cluster.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=scheduler"})
-	Must(t, err)
+	must.Succeed(t, err)
 	if len(pods.Items) == 0 {
 		t.Fatal("There is no scheduler pod")
 	}
@@ -42,9 +44,9 @@ func TestExtenderIsOutOfOtherPodsReach(t *testing.T) {
 func TestProtectedMetricsNeedTheRight(t *testing.T) {
 	t.Parallel()
 	agent, err := local.Agent(t.Context(), "node1")
-	Must(t, err)
+	must.Succeed(t, err)
 	monitors, err := local.MetricsToken(t.Context(), agent)
-	Must(t, err)
+	must.Succeed(t, err)
 	if monitors == "" {
 		t.Skip("the metrics are protected in the run on containerd 2")
 	}
@@ -55,8 +57,8 @@ func TestProtectedMetricsNeedTheRight(t *testing.T) {
 	}{
 		"no token":               {"", http.StatusUnauthorized},
 		"a made-up token":        {"made-up", http.StatusUnauthorized},
-		"a token for elsewhere":  {kubectl(t, "create token gpushare-metrics --audience=other -n "+cluster.Namespace), http.StatusUnauthorized},
-		"a tenant's token":       {kubectl(t, "create token default"), http.StatusForbidden},
+		"a token for elsewhere":  {strings.TrimSpace(kubectl(t, cluster.Namespace, "create", "token", "gpushare-metrics", "--audience=other")), http.StatusUnauthorized},
+		"a tenant's token":       {strings.TrimSpace(kubectl(t, "default", "create", "token", "default")), http.StatusForbidden},
 		"the PodMonitor's token": {monitors, http.StatusOK},
 		"the mover's token":      {moverToken(t, scheduler), http.StatusOK},
 	} {
@@ -78,7 +80,7 @@ func moverToken(t *testing.T, scheduler corev1.Pod) string {
 	for _, node := range local.Nodes {
 		if node.Name == scheduler.Spec.NodeName {
 			token, err := os.ReadFile(node.Path(node.KubeletDir() + "/pods/" + string(scheduler.UID) + "/volumes/kubernetes.io~projected/agent-token/token"))
-			Must(t, err)
+			must.Succeed(t, err)
 			return string(token)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestAgentMayWriteOnlyToItsOwnNode(t *testing.T) {
@@ -26,13 +27,13 @@ func TestAgentMayWriteOnlyToItsOwnNode(t *testing.T) {
 		Extra:    map[string][]string{"authentication.kubernetes.io/node-name": {"node1"}},
 	}
 	agent, err := kubernetes.NewForConfig(config)
-	Must(t, err)
+	must.Succeed(t, err)
 	patch := func(path, field string) error {
 		return agent.CoreV1().RESTClient().Patch(types.MergePatchType).AbsPath("/api/v1", path).Param("dryRun", metav1.DryRunAll).
 			Body(fmt.Appendf(nil, `{"metadata":{%q:{"example.com/key":"value"}}}`, field)).Do(t.Context()).Error()
 	}
 
-	Must(t, patch("nodes/node1/status", "annotations"))
+	must.Succeed(t, patch("nodes/node1/status", "annotations"))
 	for name, c := range map[string]struct{ path, field, refusal string }{
 		"another node":            {"nodes/node2/status", "annotations", "only its own node"},
 		"a pod on another node":   {"namespaces/" + ns.Name + "/pods/" + elsewhere.Name + "/status", "annotations", "only its own node"},

@@ -11,6 +11,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // Equal shares look alike to the kubelet, so a plugin that guesses whom it serves mixes them up.
@@ -76,5 +77,5 @@ func TestPlacementOfARunningPodCannotBeChanged(t *testing.T) {
 	pod := ns.Run(Pod("p").Share(10))
 	_, err := local.Kubectl(t.Context(), "--namespace", ns.Name, "annotate", "--overwrite", "pod", pod.Name,
 		api.AnnotationPlacement+"="+api.Placement{Main: {"GPU-other"}}.Encode())
-	Must(t, Contains(fmt.Sprint(err), "denied", api.AnnotationPlacement))
+	must.Succeed(t, Contains(fmt.Sprint(err), "denied", api.AnnotationPlacement))
 }

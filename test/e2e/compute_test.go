@@ -16,6 +16,7 @@ import (
 	"gpushare.io/gpushare/gpu/simulated"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestSharesAndCapsDivideACard(t *testing.T) {
@@ -23,7 +24,7 @@ func TestSharesAndCapsDivideACard(t *testing.T) {
 	node := local.Nodes[0]
 	ns := NewNamespace(t, local)
 	inventory, err := node.Inventory(t.Context())
-	Must(t, err)
+	must.Succeed(t, err)
 	card := inventory.Cards[0].UUID
 	busy := func(name string, share int) *Workload {
 		onCard := api.Placement{Main: {card}}.Encode()
@@ -34,21 +35,21 @@ func TestSharesAndCapsDivideACard(t *testing.T) {
 	awaitRunningPart(t, large, 0.75)
 
 	_, err = local.Kubectl(t.Context(), "-n", ns.Name, "annotate", "pod", large.Name, api.AnnotationComputeLimit+"=40")
-	Must(t, err)
+	must.Succeed(t, err)
 	awaitSplit(t, node, card, 40, 60)
 
 	// A stopped agent is as good as dead, and is not replaced. The cap holds, and the two pods share
 	// the capped one's 40% by time slices.
 	pid, err := node.AgentPID(t.Context())
-	Must(t, err)
+	must.Succeed(t, err)
 	func() {
-		Must(t, node.Signal(t.Context(), "STOP", pid))
-		defer func() { Must(t, node.Signal(t.Context(), "CONT", pid)) }()
+		must.Succeed(t, node.Signal(t.Context(), "STOP", pid))
+		defer func() { must.Succeed(t, node.Signal(t.Context(), "CONT", pid)) }()
 		awaitSplit(t, node, card, 20, 80)
 	}()
 
-	Must(t, killAgent(t.Context(), node))
-	Must(t, local.AwaitGPUShare(t.Context()))
+	must.Succeed(t, killAgent(t.Context(), node))
+	must.Succeed(t, local.AwaitGPUShare(t.Context()))
 	awaitSplit(t, node, card, 40, 60)
 	small.Delete()
 	awaitSplit(t, node, card, 40)
@@ -58,7 +59,7 @@ func TestSharesAndCapsDivideACard(t *testing.T) {
 func awaitSplit(t *testing.T, node *cluster.Node, card string, want ...float64) {
 	t.Helper()
 	driver, err := simulated.Open("", node.DriverRoot())
-	Must(t, err)
+	must.Succeed(t, err)
 	defer driver.Close()
 	Eventually(t, fmt.Sprint("the card's time to be split ", want), func(context.Context) error {
 		usage, err := driver.Usage(card, time.Now().Add(-800*time.Millisecond))
@@ -78,7 +79,7 @@ func awaitSplit(t *testing.T, node *cluster.Node, card string, want ...float64) 
 func awaitRunningPart(t *testing.T, pod *Workload, want float64) {
 	t.Helper()
 	before, err := pod.Metrics(t.Context(), Main)
-	Must(t, err)
+	must.Succeed(t, err)
 	awaitMetrics(t, pod, func(now map[string]float64) error {
 		ran := now["compute_seconds_total"] - before["compute_seconds_total"]
 		waited := now["throttled_seconds_total"] - before["throttled_seconds_total"]

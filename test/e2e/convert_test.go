@@ -11,6 +11,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestExistingManifestsRunInALabelledNamespace(t *testing.T) {
@@ -31,9 +32,9 @@ func TestExistingManifestsRunInALabelledNamespace(t *testing.T) {
 metadata: {annotations: {gpushare.io/models: H100}},
 spec: {restartPolicy: Never, containers: [{name: c, image: none, resources: {limits: {` + limits + `}}}]}}}}`
 	}
-	Must(t, Contains(fmt.Sprint(p.tryApply(job("nvidia.com/gpumem: 16Gi"))), "16384 for 16Gi"))
-	Must(t, p.tryApply(job("nvidia.com/gpu: 1")))
-	Must(t, Contains(p.kubectl("get", "jobs", "--output=jsonpath={..limits}"), `{"nvidia.com/gpu":"1"}`))
+	must.Succeed(t, Contains(fmt.Sprint(p.tryApply(job("nvidia.com/gpumem: 16Gi"))), "16384 for 16Gi"))
+	must.Succeed(t, p.tryApply(job("nvidia.com/gpu: 1")))
+	must.Succeed(t, Contains(p.kubectl("get", "jobs", "--output=jsonpath={..limits}"), `{"nvidia.com/gpu":"1"}`))
 
 	pods := p.CreateAll(bare("nvidia"), Pod("hami").Limit(api.ResourceGPU, "2").Limit("nvidia.com/gpumem", "3072").Limit("nvidia.com/gpucores", "30"))
 	pods[0].Expect(Main, Grant{Share: 25, Memory: 20 * GiB})

@@ -7,14 +7,14 @@ import (
 	"testing"
 
 	"gpushare.io/gpushare/test/demo"
-	"gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestDemoShowsWhatItClaims(t *testing.T) {
 	onOneRuntime(t)
 	t.Cleanup(func() {
 		_, err := local.Kubectl(context.Background(), "delete", "pods", "--all")
-		fixture.Must(t, err)
+		must.Succeed(t, err)
 	})
-	fixture.Must(t, demo.Run(t.Context(), local, false, t.Output()))
+	must.Succeed(t, demo.Run(t.Context(), local, false, t.Output()))
 }

@@ -17,6 +17,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func ephemeralResource(name, spec string) string {
@@ -69,7 +70,7 @@ func (p project) awaitStatus(name, want string) {
 func TestEphemeralResourceExpiresAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	Must(t, p.tryApply(ephemeralResource("brief", "capacity: 3, nodeName: node1, ttl: 1h")))
+	must.Succeed(t, p.tryApply(ephemeralResource("brief", "capacity: 3, nodeName: node1, ttl: 1h")))
 	p.awaitOffers("brief", map[string]int64{"node1": 3})
 	p.kubectl("patch", "ephemeralresource", "brief", "--type=merge", `--patch={"spec": {"ttl": "3s"}}`)
 	p.awaitOffers("brief", nil)
@@ -83,7 +84,7 @@ func TestEphemeralResourcesAreRefusedWithTheFix(t *testing.T) {
 	for i := range api.MaxEphemeralResourcesPerNamespace + 1 {
 		many.WriteString(ephemeralResource(fmt.Sprint("r", i), "capacity: 1, nodeName: absent"))
 	}
-	Must(t, Contains(fmt.Sprint(p.tryApply(
+	must.Succeed(t, Contains(fmt.Sprint(p.tryApply(
 		ephemeralResource("nowhere", "capacity: 1")+
 			ephemeralResource("twice", "capacity: 1, nodeName: node1, pod: cache")+
 			ephemeralResource("negative", "capacity: -1, nodeName: node1")+
@@ -115,7 +116,7 @@ func TestLoweringAnEphemeralResourceHarmsNoPodAcrossAKubeletRestart(t *testing.T
 	for _, name := range names {
 		manifest.WriteString(ephemeralResource(name, "capacity: 2, nodeName: "+node.Name))
 	}
-	Must(t, p.tryApply(manifest.String()))
+	must.Succeed(t, p.tryApply(manifest.String()))
 	pods := p.CreateAll(holder("first"), holder("second"))
 	for _, pod := range pods {
 		pod.AwaitReady()
@@ -127,8 +128,8 @@ func TestLoweringAnEphemeralResourceHarmsNoPodAcrossAKubeletRestart(t *testing.T
 	for _, name := range names {
 		p.awaitOffers(name, nil)
 	}
-	Must(t, restartKubelet(t.Context(), node))
-	Must(t, local.AwaitGPUShare(t.Context()))
+	must.Succeed(t, restartKubelet(t.Context(), node))
+	must.Succeed(t, local.AwaitGPUShare(t.Context()))
 	// The kubelet has been through the old pods once it runs a new one.
 	p.Run(Pod("later").Tolerant().On(node.Name))
 	for _, pod := range pods {

@@ -16,15 +16,16 @@ import (
 	"gpushare.io/gpushare/deployments/image"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // runExample applies a file of deployments/examples, changing only its namespace and the name of its image.
 func runExample(t *testing.T, name string) project {
 	t.Helper()
 	manifest, err := os.ReadFile(filepath.Join(local.Checkout, "deployments/examples", name+".yaml"))
-	Must(t, err)
+	must.Succeed(t, err)
 	p := newProject(t)
-	Must(t, p.tryApply(strings.NewReplacer("busybox:1.37", cluster.BusyboxImage, "default.ephemeral", p.Name+".ephemeral").Replace(string(manifest))))
+	must.Succeed(t, p.tryApply(strings.NewReplacer("busybox:1.37", cluster.BusyboxImage, "default.ephemeral", p.Name+".ephemeral").Replace(string(manifest))))
 	return p
 }
 
@@ -44,7 +45,7 @@ func TestExampleBesideAPod(t *testing.T) {
 	})
 	p.awaitSpread(map[string]int{pods[0].Spec.NodeName: 3})
 
-	Must(t, p.Pods.Delete(t.Context(), "cache", metav1.DeleteOptions{}))
+	must.Succeed(t, p.Pods.Delete(t.Context(), "cache", metav1.DeleteOptions{}))
 	p.awaitOffers("beside-cache", nil)
 	p.awaitStatus("beside-cache", "0 2 NoPod")
 }
@@ -76,7 +77,7 @@ func TestExampleReleasedQueue(t *testing.T) {
 func TestExampleRunAfter(t *testing.T) {
 	t.Parallel()
 	onOneRuntime(t)
-	Must(t, local.LoadImages(t.Context(), image.New("registry.k8s.io/kubectl:v1.34.3").AddProgram("/usr/local/bin/kubectl", local.Tool("kubectl"))))
+	must.Succeed(t, local.LoadImages(t.Context(), image.New("registry.k8s.io/kubectl:v1.34.3").AddProgram("/usr/local/bin/kubectl", local.Tool("kubectl"))))
 	pods := runExample(t, "run-after").awaitSucceeded(2)
 	prepared, started := pods[0].Status.InitContainerStatuses[0].State.Terminated.FinishedAt, pods[1].Status.StartTime
 	if started.Before(&prepared) {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // Both nodes are full. The less important pod is on the node that cannot mount the gang's volume.
@@ -21,7 +22,7 @@ func TestGangEvictsOnlyWhereItsVolumeIs(t *testing.T) {
 	awaitBound(spared)
 	awaitBound(p.Create(Pod("victim").On(near).Share(800).With(middling)))
 
-	Must(t, p.tryApply(fmt.Sprintf(`---
+	must.Succeed(t, p.tryApply(fmt.Sprintf(`---
 {apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteMany], hostPath: {path: /tmp},
   nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [%[2]s]}]}]}}}}
 ---
@@ -29,7 +30,7 @@ func TestGangEvictsOnlyWhereItsVolumeIs(t *testing.T) {
   spec: {volumeName: %[1]s, accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}`, p.Name, near)))
 	t.Cleanup(func() {
 		_, err := local.Kubectl(context.Background(), "delete", "persistentvolume", p.Name, "--wait=false")
-		Must(t, err)
+		must.Succeed(t, err)
 	})
 
 	for i := range 2 {

@@ -15,6 +15,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func member(gang string, index, size, share int) *PodBuilder {
@@ -41,7 +42,7 @@ func (p project) awaitBound(gang string, count int) []corev1.Pod {
 func (p project) expectUnbound(gang string) {
 	p.t.Helper()
 	pods, err := p.Pods.List(p.t.Context(), metav1.ListOptions{})
-	Must(p.t, err)
+	must.Succeed(p.t, err)
 	if bound := boundMembers(pods.Items, gang); len(bound) > 0 {
 		p.t.Fatalf("%s has a node, and should wait", bound[0].Name)
 	}
@@ -82,7 +83,7 @@ func TestInterleavedGangsRunOneAfterTheOther(t *testing.T) {
 
 	t.Log("The place of an evicted member is kept from a pod that was there first")
 	rival := p.Create(Pod("rival-0").Share(100).On("node1"))
-	Must(t, p.Pods.EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: first[0].Name}}))
+	must.Succeed(t, p.Pods.EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: first[0].Name}}))
 	rival.AwaitEvent("cannot take the pod")
 	p.Create(member("a", 6, 6, 100).On("node1"))
 	p.awaitBound("a", 6)
@@ -90,7 +91,7 @@ func TestInterleavedGangsRunOneAfterTheOther(t *testing.T) {
 	rival.Delete()
 
 	for i := 1; i <= 6; i++ {
-		Must(t, p.Pods.Delete(t.Context(), fmt.Sprint("a-", i), metav1.DeleteOptions{}))
+		must.Succeed(t, p.Pods.Delete(t.Context(), fmt.Sprint("a-", i), metav1.DeleteOptions{}))
 	}
 	expectTogether(t, p.awaitBound("b", 6))
 
@@ -128,7 +129,7 @@ func TestGangIsPlacedAroundKubeSchedulersOwnRules(t *testing.T) {
 		pod := member("ports", i, 2, 10).Object()
 		pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 29500, HostPort: 29500, HostIP: address}}
 		_, err := p.Pods.Create(t.Context(), pod, metav1.CreateOptions{})
-		Must(t, err)
+		must.Succeed(t, err)
 	}
 	p.awaitSpread(map[string]int{"node1": 1, "node2": 1})
 }
@@ -142,7 +143,7 @@ func TestGangTakesItsSizeFromAPodGroupInstalledLater(t *testing.T) {
 	p.CreateAll(volcano(0), volcano(1))[0].AwaitEvent("no PodGroup", api.AnnotationGangSize)
 	p.expectUnbound("ray")
 
-	Must(t, p.tryApply(`
+	must.Succeed(t, p.tryApply(`
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: podgroups.scheduling.volcano.sh}
@@ -154,7 +155,7 @@ spec:
     - {name: v1beta1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`))
 	t.Cleanup(func() {
 		_, err := local.Kubectl(context.Background(), "delete", "crd", "podgroups.scheduling.volcano.sh")
-		Must(t, err)
+		must.Succeed(t, err)
 	})
 	Eventually(t, "the PodGroup to be accepted", func(context.Context) error {
 		return p.tryApply("---\n{apiVersion: scheduling.volcano.sh/v1beta1, kind: PodGroup, metadata: {name: ray}, spec: {minMember: 2}}")
@@ -165,7 +166,7 @@ spec:
 func TestGangWhoseBindIsRefusedEndsWhole(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	Must(t, p.tryApply(strings.ReplaceAll(`
+	must.Succeed(t, p.tryApply(strings.ReplaceAll(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: NAME}

@@ -15,6 +15,7 @@ import (
 	"gpushare.io/gpushare/deviceplugin/connection"
 	"gpushare.io/gpushare/deviceplugin/guard"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // ambush is a runtime plugin that comes before the hook. So it strikes after the kubelet has asked the agent's leave.
@@ -42,7 +43,7 @@ func TestJobWhoseCreationMissesTheAgentIsTriedAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ns := NewNamespace(t, local)
 			agent, err := node.AgentPID(t.Context())
-			Must(t, err)
+			must.Succeed(t, err)
 			trap := ambush{ns.Name, make(chan struct{}), sync.OnceValue(func() error { return node.Signal(t.Context(), signal, agent) })}
 			ended := make(chan error, 1)
 			go func() {
@@ -64,11 +65,11 @@ func TestJobWhoseCreationMissesTheAgentIsTriedAgain(t *testing.T) {
 				return nil
 			})
 			if signal == "STOP" {
-				Must(t, node.Signal(t.Context(), "CONT", agent))
+				must.Succeed(t, node.Signal(t.Context(), "CONT", agent))
 			}
 			job.Expect(Main, Grant{Share: 25, Memory: 20 * GiB})
 			job.AwaitEvent(guard.ErrMissed.Error())
-			Must(t, local.AwaitGPUShare(t.Context()))
+			must.Succeed(t, local.AwaitGPUShare(t.Context()))
 		})
 	}
 }

@@ -36,12 +36,12 @@ func TestTopAndExplainShowWhatPodsDo(t *testing.T) {
 
 	// A tenant sees bookings. A viewer sees use too.
 	user := " --as=" + ns.Name + " -n " + ns.Name
-	kubectl(t, "create rolebinding tenant --clusterrole=view --user="+ns.Name+" -n "+ns.Name)
+	kubectl(t, ns.Name, "create", "rolebinding", "tenant", "--clusterrole=view", "--user="+ns.Name)
 	awaitOutput(t, "top -A"+user, "Only namespace "+ns.Name, "?/50", "huge for 10 shares", "Use is unknown", "metrics.viewers")
 	awaitOutput(t, "explain roomy"+user, "50% of the GPU's at most", "Use is unknown")
-	kubectl(t, "create rolebinding "+ns.Name+" --role=gpushare-viewer --user="+ns.Name+" -n "+cluster.Namespace)
+	kubectl(t, cluster.Namespace, "create", "rolebinding", ns.Name, "--role=gpushare-viewer", "--user="+ns.Name)
 	awaitOutput(t, "explain roomy"+user, "40Gi at most. Uses 2.5Gi now")
-	kubectl(t, "create clusterrolebinding "+ns.Name+" --clusterrole=gpushare-viewer --user="+ns.Name)
+	kubectl(t, ns.Name, "create", "clusterrolebinding", ns.Name, "--clusterrole=gpushare-viewer", "--user="+ns.Name)
 	awaitOutput(t, "top -A"+user, "on 16 GPUs of 2 nodes", ns.Name+"/cramped", "1.5/8.0")
 }
 
@@ -89,11 +89,4 @@ func awaitOutput(t *testing.T, args string, phrases ...string) {
 		return Contains(strings.Join(strings.Fields(out), " "), phrases...)
 	})
 	t.Logf("gpushare %s\n%s", args, out)
-}
-
-func kubectl(t *testing.T, args string) string {
-	t.Helper()
-	out, err := local.Kubectl(t.Context(), strings.Fields(args)...)
-	Must(t, err)
-	return strings.TrimSpace(out)
 }

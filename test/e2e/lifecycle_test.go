@@ -19,6 +19,7 @@ import (
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // TestLeavingLeavesNothingAndHarmsNoPod is one story, because each step takes a rollout.
@@ -29,19 +30,19 @@ func TestLeavingLeavesNothingAndHarmsNoPod(t *testing.T) {
 	everything := []string{"annotation", "condition", "ephemeral", "memory", "shares", "socket", "state"}
 	p := newProject(t)
 	job := startJob(p.Namespace, stays.Name)
-	Must(t, p.tryApply(ephemeralResource("seat", "capacity: 1, nodeName: "+stays.Name)))
+	must.Succeed(t, p.tryApply(ephemeralResource("seat", "capacity: 1, nodeName: "+stays.Name)))
 	awaitTraces(t, stays, everything...)
 
 	dir := t.TempDir()
 	values, err := local.Helm(t.Context(), "get", "values", cluster.Release, "--output=yaml")
-	Must(t, errors.Join(err, os.WriteFile(filepath.Join(dir, "values.yaml"), []byte(values), 0o600)))
+	must.Succeed(t, errors.Join(err, os.WriteFile(filepath.Join(dir, "values.yaml"), []byte(values), 0o600)))
 	chart := filepath.Join(local.Checkout, "deployments/helm/gpushare")
 
 	t.Log("The GPU Operator has paused one node's clients, and the other node leaves the selection")
 	p.kubectl("label", "node", stays.Name, client+"=paused-for-driver-upgrade")
 	defer p.kubectl("label", "node", stays.Name, client+"-")
 	_, err = local.Helm(t.Context(), "upgrade", cluster.Release, chart, "--reuse-values", "--values="+filepath.Join(chart, "values/gpu-operator.yaml"))
-	Must(t, err)
+	must.Succeed(t, err)
 	Eventually(t, "the agents to let go", func(context.Context) error {
 		return Contains("["+p.kubectl("get", "pods", "--all-namespaces", "--selector=app.kubernetes.io/component=agent", "--output=name")+"]", "[]")
 	})
@@ -52,22 +53,22 @@ func TestLeavingLeavesNothingAndHarmsNoPod(t *testing.T) {
 
 	t.Log("A sweep by hand spares a node that has its agent")
 	_, err = local.GPUShare(t.Context(), "sweep")
-	Must(t, err)
+	must.Succeed(t, err)
 	awaitTraces(t, stays, everything...)
 
 	t.Log("Uninstalling")
 	_, err = local.Helm(t.Context(), "uninstall", cluster.Release, "--timeout=2m")
-	Must(t, err)
+	must.Succeed(t, err)
 	awaitTraces(t, stays)
 	job.ExpectRoom(Main, "5Gi", "15Gi")
 
 	t.Log("Installing again, from the packaged chart")
 	// The last leader had lost the right to release it, and the next would wait for it to expire.
-	Must(t, local.Client.CoordinationV1().Leases(cluster.Namespace).Delete(t.Context(), schedulerName, metav1.DeleteOptions{}))
+	must.Succeed(t, local.Client.CoordinationV1().Leases(cluster.Namespace).Delete(t.Context(), schedulerName, metav1.DeleteOptions{}))
 	_, err = local.Helm(t.Context(), "package", chart, "--destination="+dir, "--version=0.0.0")
-	Must(t, err)
+	must.Succeed(t, err)
 	_, err = local.Helm(t.Context(), "install", cluster.Release, filepath.Join(dir, "gpushare-0.0.0.tgz"), "--values="+filepath.Join(dir, "values.yaml"))
-	Must(t, err)
+	must.Succeed(t, err)
 
 	t.Log("The late sweep, told not to wait for the kubelets, spares the new release and removes itself")
 	p.kubectl("patch", "deployment", cluster.Release+"-sweep", "--namespace", cluster.Namespace, "--type=json",
@@ -75,7 +76,7 @@ func TestLeavingLeavesNothingAndHarmsNoPod(t *testing.T) {
 	Eventually(t, "the sweep to go", func(ctx context.Context) error {
 		return local.CheckGone(ctx, "app.kubernetes.io/component in (sweep,late-sweep)")
 	})
-	Must(t, local.AwaitGPUShare(t.Context()))
+	must.Succeed(t, local.AwaitGPUShare(t.Context()))
 	if card := p.Run(Pod("after").Share(60).On(stays.Name)).Expect(Main, Grant{Share: 60, Memory: 48 * GiB})[0]; card == job.card {
 		t.Error("The job's card was given out again")
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestEveryProcessOfAContainerSharesOneBudget(t *testing.T) {
@@ -45,9 +46,9 @@ func TestPrivilegedContainerIsFencedEvenOnAWholeGPU(t *testing.T) {
 func TestPodThatAsksForNoGPUGetsNone(t *testing.T) {
 	t.Parallel()
 	cuda, err := local.Busybox("localhost/all-devices:1")
-	Must(t, err)
+	must.Succeed(t, err)
 	cuda.Config.Env = append(cuda.Config.Env, "NVIDIA_VISIBLE_DEVICES=all")
-	Must(t, local.LoadImages(t.Context(), cuda))
+	must.Succeed(t, local.LoadImages(t.Context(), cuda))
 
 	for _, pod := range NewNamespace(t, local).CreateAll(
 		Pod("no-request").Image(cuda.Name).Tolerant(),

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"gpushare.io/gpushare/test/cluster"
+	"gpushare.io/gpushare/test/must"
 )
 
 const gpusPerNode = 8
@@ -59,4 +60,12 @@ func run(m *testing.M, containerd int) (err error) {
 		return fmt.Errorf("the cluster's logs are in %s", logs)
 	}
 	return nil
+}
+
+// kubectl also works in a test's cleanup, when its context has ended.
+func kubectl(t testing.TB, namespace string, args ...string) string {
+	t.Helper()
+	out, err := local.Kubectl(context.Background(), append([]string{"--namespace", namespace}, args...)...)
+	must.Succeed(t, err)
+	return out
 }

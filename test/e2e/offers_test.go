@@ -15,6 +15,7 @@ import (
 	"gpushare.io/gpushare/gpu/simulated"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestFailedCardLeavesServiceUntilItRecovers(t *testing.T) {
@@ -23,14 +24,14 @@ func TestFailedCardLeavesServiceUntilItRecovers(t *testing.T) {
 	node := local.Nodes[1]
 	ns := NewNamespace(t, local)
 	inventory, err := node.Inventory(t.Context())
-	Must(t, err)
+	must.Succeed(t, err)
 	failed := inventory.Cards[0].UUID
 
-	Must(t, simulated.SetCondition(node.DriverRoot(), failed, simulated.Broken))
-	Must(t, simulated.ReportXid(node.DriverRoot(), failed, fallenOffTheBus))
+	must.Succeed(t, simulated.SetCondition(node.DriverRoot(), failed, simulated.Broken))
+	must.Succeed(t, simulated.ReportXid(node.DriverRoot(), failed, fallenOffTheBus))
 	awaitShares(t, node, 700)
 	agent, err := local.Agent(t.Context(), node.Name)
-	Must(t, err)
+	must.Succeed(t, err)
 	log, err := local.Kubectl(t.Context(), "--namespace", cluster.Namespace, "logs", agent.Name)
 	if err != nil || strings.Contains(log, "which tokens pods hold") {
 		t.Errorf("The agent cannot reach the kubelet's list of devices (error: %v):\n%s", err, log)
@@ -43,7 +44,7 @@ func TestFailedCardLeavesServiceUntilItRecovers(t *testing.T) {
 	eighth := ns.Create(Pod("eighth").Share(100).On(node.Name))
 	eighth.AwaitEvent("FailedScheduling")
 
-	Must(t, simulated.SetCondition(node.DriverRoot(), failed, simulated.Healthy))
+	must.Succeed(t, simulated.SetCondition(node.DriverRoot(), failed, simulated.Healthy))
 	eighth.AwaitReady()
 	if card := eighth.Expect(Main, Grant{Share: 100, Memory: CardMemory, Unfenced: true})[0]; card != failed {
 		t.Errorf("The waiting pod got %s, want the repaired card %s", card, failed)
@@ -67,14 +68,14 @@ func TestNodeOffersNothingWhileAnotherPluginOffersItsCards(t *testing.T) {
 	advertise := func(count string) {
 		patch := fmt.Appendf(nil, `{"status":{"capacity":{%q:%s},"allocatable":{%[1]q:%s}}}`, api.ResourceGPU, count)
 		_, err := local.Client.CoreV1().Nodes().PatchStatus(context.WithoutCancel(t.Context()), node.Name, patch)
-		Must(t, err)
+		must.Succeed(t, err)
 	}
 	pod := func() *Workload {
 		advertise(`"8"`)
 		defer advertise("null")
 		awaitShares(t, node, 0)
 		reason, err := local.Kubectl(t.Context(), "describe", "node", node.Name)
-		Must(t, errors.Join(err, Contains(reason, "take the other device plugin")))
+		must.Succeed(t, errors.Join(err, Contains(reason, "take the other device plugin")))
 		pod := NewNamespace(t, local).Create(Pod("p").Share(10).On(node.Name))
 		pod.AwaitEvent("FailedScheduling")
 		return pod

@@ -16,6 +16,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // Seven cards are nearly full of a pod that must not be disrupted. The eighth has an important pod, the victim, and 20 free.
@@ -47,12 +48,12 @@ func TestPreemptionFreesACardAndKeepsIt(t *testing.T) {
 					Selector:     &metav1.LabelSelector{MatchLabels: map[string]string{"app": "victim"}},
 				},
 			}, metav1.CreateOptions{})
-			Must(t, err)
+			must.Succeed(t, err)
 			urgent := ns.Create(Pod("urgent").On(node).Share(40).With(important))
 			urgent.AwaitEvent("PreemptionBlocked", "disruption budgets", "20 short")
 			expectUndisturbed(t, victim)
 
-			Must(t, budgets.Delete(t.Context(), "victim", metav1.DeleteOptions{}))
+			must.Succeed(t, budgets.Delete(t.Context(), "victim", metav1.DeleteOptions{}))
 			victim.AwaitEvent("Preempted")
 			// This would fit beside the victim, and leave too little once it has gone.
 			latecomer := ns.Create(Pod("latecomer").On(node).Share(15))
@@ -70,8 +71,8 @@ func priorityClass(t *testing.T, ns *Namespace, value int32) func(*corev1.Pod) {
 	t.Helper()
 	classes := local.Client.SchedulingV1().PriorityClasses()
 	class, err := classes.Create(t.Context(), &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{GenerateName: ns.Name}, Value: value}, metav1.CreateOptions{})
-	Must(t, err)
-	t.Cleanup(func() { Must(t, classes.Delete(context.Background(), class.Name, metav1.DeleteOptions{})) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, classes.Delete(context.Background(), class.Name, metav1.DeleteOptions{})) })
 	return func(pod *corev1.Pod) { pod.Spec.PriorityClassName = class.Name }
 }
 
@@ -96,6 +97,6 @@ func awaitBound(pod *Workload) *corev1.Pod {
 func cardsOf(t *testing.T, pod *corev1.Pod) []string {
 	t.Helper()
 	placement, err := api.ParsePlacement(pod.Annotations)
-	Must(t, err)
+	must.Succeed(t, err)
 	return placement[Main]
 }

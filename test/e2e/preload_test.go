@@ -14,6 +14,7 @@ import (
 
 	"gpushare.io/gpushare/deployments/image"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestPreloadIsSilentInAnyImage(t *testing.T) {
@@ -39,7 +40,7 @@ func TestPreloadIsSilentInAnyImage(t *testing.T) {
 		builder.Container(name).Share(5).Image(c.image.Name).Command("/probe").Security(restricted())
 		images = append(images, c.image)
 	}
-	Must(t, local.LoadImages(t.Context(), images...))
+	must.Succeed(t, local.LoadImages(t.Context(), images...))
 	pod := NewNamespace(t, local).Create(builder)
 
 	if status := pod.AwaitEnd().Status; status.Phase != corev1.PodSucceeded {

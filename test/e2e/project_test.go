@@ -29,17 +29,14 @@ func newProject(t *testing.T) project {
 	p := project{NewNamespace(t, local), t}
 	// Controllers go first, or they would replace the pods that the namespace's own cleanup deletes.
 	t.Cleanup(func() {
-		_, err := local.Kubectl(context.Background(), "--namespace", p.Name, "delete", "deployments,replicasets,jobs,ephemeralresources", "--all", "--wait=false")
-		Must(t, err)
+		p.kubectl("delete", "deployments,replicasets,jobs,ephemeralresources", "--all", "--wait=false")
 	})
 	return p
 }
 
 func (p project) kubectl(args ...string) string {
 	p.t.Helper()
-	out, err := local.Kubectl(p.t.Context(), append([]string{"--namespace", p.Name}, args...)...)
-	Must(p.t, err)
-	return out
+	return kubectl(p.t, p.Name, args...)
 }
 
 func (p project) tryApply(manifest string) error {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 const (
@@ -49,7 +50,7 @@ func TestPrometheusAnswersTheDashboardAndRaisesAlerts(t *testing.T) {
 	})
 	t.Run("every metric is in the reference, and named for its type", func(t *testing.T) {
 		var metadata map[string][]struct{ Type string }
-		Must(t, askPrometheus(t.Context(), "metadata", &metadata))
+		must.Succeed(t, askPrometheus(t.Context(), "metadata", &metadata))
 		reference := readFromCheckout(t, "docs/metrics.md")
 		for name, kinds := range metadata {
 			if !strings.HasPrefix(name, "gpushare_") {
@@ -70,11 +71,11 @@ func startPrometheus(t *testing.T) {
 	var shipped struct {
 		Jobs []map[string]any `json:"scrape_configs"`
 	}
-	Must(t, yaml.Unmarshal([]byte(readFromCheckout(t, monitoringDir+"/scrape.yaml")), &shipped))
+	must.Succeed(t, yaml.Unmarshal([]byte(readFromCheckout(t, monitoringDir+"/scrape.yaml")), &shipped))
 	job := shipped.Jobs[0]
 	job["kubernetes_sd_configs"].([]any)[0].(map[string]any)["kubeconfig_file"] = "/run/cluster/pki/admin.kubeconfig"
 	token, err := local.MetricsToken(t.Context(), &schedulerReplicas(t)[0])
-	Must(t, err)
+	must.Succeed(t, err)
 	if token != "" {
 		job["authorization"] = map[string]string{"credentials": token}
 	}
@@ -83,14 +84,14 @@ func startPrometheus(t *testing.T) {
 		"rule_files":     []string{"alerts.yaml"},
 		"scrape_configs": []any{job, map[string]any{"job_name": "self", "static_configs": []any{map[string][]string{"targets": {prometheusAddress}}}}},
 	})
-	Must(t, err)
+	must.Succeed(t, err)
 
 	m := local.ControlPlane
-	Must(t, os.WriteFile(m.Path("/run/prometheus.yaml"), config, 0o600))
-	Must(t, os.WriteFile(m.Path("/run/alerts.yaml"), []byte(readFromCheckout(t, monitoringDir+"/alerts.yaml")), 0o600))
-	Must(t, m.StartService("prometheus", "prometheus", "--config.file=/run/prometheus.yaml",
+	must.Succeed(t, os.WriteFile(m.Path("/run/prometheus.yaml"), config, 0o600))
+	must.Succeed(t, os.WriteFile(m.Path("/run/alerts.yaml"), []byte(readFromCheckout(t, monitoringDir+"/alerts.yaml")), 0o600))
+	must.Succeed(t, m.StartService("prometheus", "prometheus", "--config.file=/run/prometheus.yaml",
 		"--storage.tsdb.path=/var/lib/prometheus-data", "--web.listen-address="+prometheusAddress))
-	t.Cleanup(func() { Must(t, m.StopService(context.Background(), "prometheus")) })
+	t.Cleanup(func() { must.Succeed(t, m.StopService(context.Background(), "prometheus")) })
 }
 
 // dashboardQueries fills in variables as Grafana does for "All".
@@ -101,7 +102,7 @@ func dashboardQueries(t *testing.T) (queries []string) {
 			List []struct{ Name, Type, Query, AllValue string }
 		}
 	}
-	Must(t, json.Unmarshal([]byte(readFromCheckout(t, monitoringDir+"/dashboard.json")), &dashboard))
+	must.Succeed(t, json.Unmarshal([]byte(readFromCheckout(t, monitoringDir+"/dashboard.json")), &dashboard))
 	values := []string{"$__rate_interval", "1m"}
 	for _, variable := range dashboard.Templating.List {
 		if variable.Type == "query" {
@@ -150,6 +151,6 @@ func askPrometheus(ctx context.Context, path string, data any) error {
 func readFromCheckout(t *testing.T, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join(local.Checkout, path))
-	Must(t, err)
+	must.Succeed(t, err)
 	return string(data)
 }

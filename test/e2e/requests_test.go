@@ -14,6 +14,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestPodGetsWhatItAskedFor(t *testing.T) {
@@ -64,7 +65,7 @@ func TestWholeGPUsAreTheBestConnected(t *testing.T) {
 		Expect(Main, Grant{Share: 200, Memory: 2 * CardMemory, GPUs: 2, Unfenced: true})
 
 	inventory, err := node.Inventory(t.Context())
-	Must(t, err)
+	must.Succeed(t, err)
 	index := func(uuid string) int {
 		return slices.IndexFunc(inventory.Cards, func(card api.Card) bool { return card.UUID == uuid })
 	}
@@ -130,7 +131,7 @@ func TestQuotaCountsBothResources(t *testing.T) {
 			"requests." + api.ResourceMemory: resource.MustParse("10Gi"),
 		}},
 	}, metav1.CreateOptions{})
-	Must(t, err)
+	must.Succeed(t, err)
 	Eventually(t, "the quota to be in force", func(ctx context.Context) error {
 		quota, err := quotas.Get(ctx, "gpus", metav1.GetOptions{})
 		if err == nil && len(quota.Status.Used) == 0 {

@@ -18,6 +18,7 @@ import (
 	"gpushare.io/gpushare/deployments/image"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // job is a running pod that nothing done to its node may disturb.
@@ -57,8 +58,8 @@ func TestRunningPodSurvivesRestarts(t *testing.T) {
 		{"agent", func(ctx context.Context) error { return killAgent(ctx, node) }},
 	} {
 		t.Log("Restarting the", c.name)
-		Must(t, c.restart(t.Context()))
-		Must(t, local.AwaitGPUShare(t.Context()))
+		must.Succeed(t, c.restart(t.Context()))
+		must.Succeed(t, local.AwaitGPUShare(t.Context()))
 
 		// It claims the job's card, so only the node's own book keeps it off.
 		forged := api.Placement{Main: {job.card}}.Encode()
@@ -111,9 +112,9 @@ func TestAgentUpgradeGoesUnnoticed(t *testing.T) {
 	oldShim := shim(job.Workload)
 
 	library, err := os.ReadFile(filepath.Join(local.Checkout, "bin/libgpushare.so"))
-	Must(t, err)
+	must.Succeed(t, err)
 	next := image.Product(cluster.ProductImage+":next", local.Checkout).AddContent("/usr/bin/libgpushare.so", append(library, "next"...))
-	Must(t, local.LoadImages(t.Context(), next))
+	must.Succeed(t, local.LoadImages(t.Context(), next))
 
 	upgraded := make(chan error, 1)
 	go func() { upgraded <- local.Upgrade(t.Context(), "--set=image.tag=next") }()
@@ -123,7 +124,7 @@ func TestAgentUpgradeGoesUnnoticed(t *testing.T) {
 		node := local.Nodes[len(arrivals)%len(local.Nodes)].Name
 		arrivals = append(arrivals, ns.Run(Pod(fmt.Sprint("during-", len(arrivals))).Share(5).On(node)))
 	}
-	Must(t, <-upgraded)
+	must.Succeed(t, <-upgraded)
 
 	for _, pod := range arrivals {
 		pod.Expect(Main, Grant{Share: 5, Memory: 4 * GiB})
@@ -163,8 +164,8 @@ func TestSharesComeBackAfterAReboot(t *testing.T) {
 	everything := Grant{Share: 100 * gpusPerNode, Memory: gpusPerNode * CardMemory, GPUs: gpusPerNode, Unfenced: true}
 	before := ns.Run(Pod("before").Share(everything.Share).On(node.Name).Once())
 
-	Must(t, awaitRegistration(t.Context(), node, func() error { return node.Reboot(t.Context()) }))
+	must.Succeed(t, awaitRegistration(t.Context(), node, func() error { return node.Reboot(t.Context()) }))
 	before.AwaitEnd()
-	Must(t, local.AwaitGPUShare(t.Context()))
+	must.Succeed(t, local.AwaitGPUShare(t.Context()))
 	ns.Run(Pod("after").Share(everything.Share).On(node.Name)).Expect(Main, everything)
 }

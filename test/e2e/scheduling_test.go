@@ -15,6 +15,7 @@ import (
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 const schedulerName = cluster.Release + "-scheduler"
@@ -67,8 +68,8 @@ func TestFailoverBooksNoCardTwice(t *testing.T) {
 	create(3)
 	awaitBound(pods[0])
 	first := leaderPod(t)
-	Must(t, local.Client.CoreV1().Pods(cluster.Namespace).Delete(t.Context(), first, metav1.DeleteOptions{}))
-	t.Cleanup(func() { Must(t, local.AwaitGPUShare(context.Background())) })
+	must.Succeed(t, local.Client.CoreV1().Pods(cluster.Namespace).Delete(t.Context(), first, metav1.DeleteOptions{}))
+	t.Cleanup(func() { must.Succeed(t, local.AwaitGPUShare(context.Background())) })
 	create(2)
 	Eventually(t, "another leader", func(context.Context) error {
 		if now := leaderPod(t); now == first || now == "" {
@@ -101,15 +102,17 @@ func TestFailoverBooksNoCardTwice(t *testing.T) {
 func leaderPod(t *testing.T) string {
 	t.Helper()
 	lease, err := local.Client.CoordinationV1().Leases(cluster.Namespace).Get(t.Context(), schedulerName, metav1.GetOptions{})
-	Must(t, err)
+	must.Succeed(t, err)
 	name, _, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_")
 	return name
 }
 
 func TestPlaceholderAsksForANodeWhileFragmentationBlocksAPod(t *testing.T) {
 	onOneRuntime(t)
-	Must(t, local.Upgrade(t.Context(), "--set=scheduler.autoscalerPlaceholders=true"))
-	t.Cleanup(func() { Must(t, local.Upgrade(context.Background(), "--set=scheduler.autoscalerPlaceholders=false")) })
+	must.Succeed(t, local.Upgrade(t.Context(), "--set=scheduler.autoscalerPlaceholders=true"))
+	t.Cleanup(func() {
+		must.Succeed(t, local.Upgrade(context.Background(), "--set=scheduler.autoscalerPlaceholders=false"))
+	})
 	ns := NewNamespace(t, local)
 	var fillers []*Workload
 	for _, node := range local.Nodes {

@@ -17,6 +17,7 @@ import (
 
 	"gpushare.io/gpushare/api"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // trainScript runs an epoch each half second, from its checkpoint, until the test says that it is enough.
@@ -48,10 +49,10 @@ func TestAJobBorrowsAnIdleGPUAndGivesItBack(t *testing.T) {
 	careless := trainingJob("careless", true)
 	careless.Spec.PodFailurePolicy = nil
 	_, err := jobs.Create(t.Context(), careless, metav1.CreateOptions{})
-	Must(t, Contains(fmt.Sprint(err), "backoffLimit", "podFailurePolicy"))
+	must.Succeed(t, Contains(fmt.Sprint(err), "backoffLimit", "podFailurePolicy"))
 	for _, job := range []*batchv1.Job{trainingJob("mover", true), trainingJob("fixed", false)} {
 		_, err := jobs.Create(t.Context(), job, metav1.CreateOptions{})
-		Must(t, err)
+		must.Succeed(t, err)
 	}
 	first, fixed := awaitTrainer(t, ns, "mover", home), awaitTrainer(t, ns, "fixed", home)
 	first.AwaitLog(Main, "resuming from epoch 0")
@@ -74,7 +75,7 @@ func TestAJobBorrowsAnIdleGPUAndGivesItBack(t *testing.T) {
 		}
 		return err
 	})
-	Must(t, os.WriteFile(filepath.Join(volume, "enough"), nil, 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(volume, "enough"), nil, 0o600))
 	for _, name := range []string{"mover", "fixed"} {
 		Eventually(t, "job "+name+" to complete with no failure", func(ctx context.Context) error {
 			job, err := jobs.Get(ctx, name, metav1.GetOptions{})
@@ -108,7 +109,7 @@ func trainingJob(name string, migratable bool) *batchv1.Job {
 func sharedVolume(t *testing.T, ns *Namespace) string {
 	t.Helper()
 	path := "/run/cluster/" + ns.Name
-	Must(t, os.Mkdir(local.Nodes[0].Path(path), 0o700))
+	must.Succeed(t, os.Mkdir(local.Nodes[0].Path(path), 0o700))
 	size, modes := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Mi")}, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany}
 	_, err := local.Client.CoreV1().PersistentVolumes().Create(t.Context(), &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: ns.Name},
@@ -119,7 +120,7 @@ func sharedVolume(t *testing.T, ns *Namespace) string {
 			}}}},
 		},
 	}, metav1.CreateOptions{})
-	Must(t, err)
+	must.Succeed(t, err)
 	// A claim that comes too early is not looked at again for up to 15 s.
 	Eventually(t, "the volume", func(ctx context.Context) error {
 		volume, err := local.Client.CoreV1().PersistentVolumes().Get(ctx, ns.Name, metav1.GetOptions{})
@@ -132,7 +133,7 @@ func sharedVolume(t *testing.T, ns *Namespace) string {
 		ObjectMeta: metav1.ObjectMeta{Name: "work"},
 		Spec:       corev1.PersistentVolumeClaimSpec{AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}},
 	}, metav1.CreateOptions{})
-	Must(t, err)
+	must.Succeed(t, err)
 	return local.Nodes[0].Path(path)
 }
 

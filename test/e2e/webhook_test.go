@@ -15,6 +15,7 @@ import (
 	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 func TestMistakeInAManifestReachesItsAuthor(t *testing.T) {
@@ -64,31 +65,26 @@ func TestLimitIsAddedOnlyWhereItCanBeEnforced(t *testing.T) {
 		_, err := local.Kubectl(t.Context(), "--namespace", ns.Name, "annotate", "pod", pod, api.AnnotationComputeLimit+"=50")
 		return err
 	}
-	Must(t, limit("shared"))
-	Must(t, Contains(fmt.Sprint(limit("whole")), "no library"))
+	must.Succeed(t, limit("shared"))
+	must.Succeed(t, Contains(fmt.Sprint(limit("whole")), "no library"))
 }
 
 func TestWebhookReplacesItsCertificateAndItsOutageStopsOnlyOurPods(t *testing.T) {
 	onOneRuntime(t)
 	ns := NewNamespace(t, local)
-	ours := func(args ...string) {
-		t.Helper()
-		_, err := local.Kubectl(context.Background(), append([]string{"--namespace", cluster.Namespace}, args...)...)
-		Must(t, err)
-	}
 	admit := func(ctx context.Context, pod *PodBuilder) error {
 		_, err := ns.Pods.Create(ctx, pod.Object(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	}
 	authority := func(ctx context.Context) string {
 		hooks, err := local.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(ctx, webhookName, metav1.GetOptions{})
-		Must(t, err)
+		must.Succeed(t, err)
 		return string(hooks.Webhooks[0].ClientConfig.CABundle)
 	}
 	running := ns.Run(Pod("running").Share(10))
 
 	old := authority(t.Context())
-	ours("patch", "secret", webhookName, "--patch", `{"data":null}`)
+	kubectl(t, cluster.Namespace, "patch", "secret", webhookName, "--patch", `{"data":null}`)
 	Eventually(t, "a new certificate to be served", func(ctx context.Context) error {
 		if authority(ctx) == old {
 			return errors.New("the webhook has its old CA")
@@ -96,17 +92,17 @@ func TestWebhookReplacesItsCertificateAndItsOutageStopsOnlyOurPods(t *testing.T)
 		return admit(ctx, Pod("p").Share(10))
 	})
 
-	ours("scale", "deployment", schedulerName, "--replicas=0")
+	kubectl(t, cluster.Namespace, "scale", "deployment", schedulerName, "--replicas=0")
 	t.Cleanup(func() {
-		ours("scale", "deployment", schedulerName, "--replicas=2")
-		Must(t, local.AwaitGPUShare(context.Background()))
+		kubectl(t, cluster.Namespace, "scale", "deployment", schedulerName, "--replicas=2")
+		must.Succeed(t, local.AwaitGPUShare(context.Background()))
 	})
 	Eventually(t, "our pods to be refused", func(ctx context.Context) error {
 		return Contains(fmt.Sprint(admit(ctx, Pod("p").Share(10))), "failed calling webhook")
 	})
-	Must(t, admit(t.Context(), Pod("other").Annotate("example.com/key", "value").Limit(corev1.ResourceCPU, "1")))
+	must.Succeed(t, admit(t.Context(), Pod("other").Annotate("example.com/key", "value").Limit(corev1.ResourceCPU, "1")))
 	_, err := local.Kubectl(t.Context(), "--namespace", ns.Name, "annotate", "pod", running.Name, "example.com/key=value")
-	Must(t, err)
+	must.Succeed(t, err)
 }
 
 const webhookName = cluster.Release + "-webhook"

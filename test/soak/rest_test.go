@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // A process at rest may differ by this much: the Go runtime returns memory slowly, and connections come and go.
@@ -35,20 +36,20 @@ func (s *soak) settleResidents() atRest {
 			ctx, cancel := context.WithTimeout(s.t.Context(), stalled)
 			err := s.attempt(ctx, j, pods)
 			cancel()
-			Must(s.t, err)
+			must.Succeed(s.t, err)
 			rest.residents = append(rest.residents, pods[0].Name)
 		}
 	}
 	slices.Sort(rest.residents)
 	var err error
 	rest.files, err = stateFiles(s.Cluster)
-	Must(s.t, err)
+	must.Succeed(s.t, err)
 	return rest
 }
 
 // awaitRest waits until the API server, the kernel and the state disks all show just the residents. No pod is ever restarted.
 func (s *soak) awaitRest(want atRest) map[string]footprint {
-	Must(s.t, s.AwaitGPUShare(s.t.Context()))
+	must.Succeed(s.t, s.AwaitGPUShare(s.t.Context()))
 	Eventually(s.t, "only the residents to be left", func(ctx context.Context) error {
 		pods, err := s.pods.List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Running"})
 		if err != nil {
@@ -71,7 +72,7 @@ func (s *soak) awaitRest(want atRest) map[string]footprint {
 		return err
 	})
 	held, err := footprints(s.Cluster)
-	Must(s.t, err)
+	must.Succeed(s.t, err)
 	return held
 }
 

@@ -18,7 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gpushare.io/gpushare/test/cluster"
-	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 var (
@@ -59,32 +59,32 @@ func TestSoak(t *testing.T) {
 	s.expectFlat(warm, stage("c", sparing, faultsAround()))
 
 	t.Log("With the residents gone, a gang gets every card")
-	Must(t, s.pods.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
-	Must(t, s.run(t.Context(), job{name: "everything", members: nodes, ask: Ask{GPUs: gpusPerNode, Share: 100}}))
+	must.Succeed(t, s.pods.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	must.Succeed(t, s.run(t.Context(), job{name: "everything", members: nodes, ask: Ask{GPUs: gpusPerNode, Share: 100}}))
 	t.Logf("%d pods with seed %d took %s. The state disks came back to their %d entries after each stage",
 		*podCount, *seed, time.Since(began).Round(time.Second), len(rest.files))
 }
 
 func start(t *testing.T) *soak {
 	c, err := cluster.Start(t.Context(), cluster.Options{Nodes: nodes, Containerd: *containerd, LogDir: "../../" + logDir, KubeletConfig: quickRestarts})
-	Must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
 			state, err := c.Kubectl(context.Background(), "get", "pods,events", "--all-namespaces", "--output=wide")
 			err = errors.Join(err, os.WriteFile(c.ControlPlane.Path("/var/log/pods-and-events.log"), []byte(state), 0o644))
 			t.Logf("The logs, pods and events are in %s (error: %v)", logDir, err)
 		}
-		Must(t, c.Stop())
+		must.Succeed(t, c.Stop())
 	})
 	for _, node := range c.Nodes {
-		Must(t, mountStateDisk(t.Context(), node))
-		Must(t, os.Mkdir(node.Path(outputDir), 0o755))
+		must.Succeed(t, mountStateDisk(t.Context(), node))
+		must.Succeed(t, os.Mkdir(node.Path(outputDir), 0o755))
 	}
-	Must(t, c.Install(t.Context(), gpusPerNode))
+	must.Succeed(t, c.Install(t.Context(), gpusPerNode))
 	s := &soak{Cluster: c, t: t, pods: c.Client.CoreV1().Pods(metav1.NamespaceDefault), firstCards: map[string]string{}, counts: map[string]int{}}
 	for _, node := range c.Nodes {
 		inventory, err := node.Inventory(t.Context())
-		Must(t, err)
+		must.Succeed(t, err)
 		s.firstCards[node.Name] = inventory.Cards[0].UUID
 	}
 	s.watch()
@@ -112,7 +112,7 @@ func (s *soak) churn(jobs []job) {
 	if err := running.Wait(); err != nil {
 		s.t.Error(now(), err)
 	}
-	Must(s.t, striking.Wait())
+	must.Succeed(s.t, striking.Wait())
 	if s.t.Failed() {
 		s.t.FailNow()
 	}

@@ -14,21 +14,22 @@ import (
 
 	"gpushare.io/gpushare/test/cluster"
 	. "gpushare.io/gpushare/test/fixture"
+	"gpushare.io/gpushare/test/must"
 )
 
 // TestUninstallLeavesNothing is here because it takes the kubelet's five minutes.
 func TestUninstallLeavesNothing(t *testing.T) {
 	c, err := cluster.Start(t.Context(), cluster.Options{Nodes: 1, Containerd: *containerd})
-	Must(t, err)
-	t.Cleanup(func() { Must(t, c.Stop()) })
-	Must(t, c.Install(t.Context(), 1))
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, c.Stop()) })
+	must.Succeed(t, c.Install(t.Context(), 1))
 	node, ns := c.Nodes[0], NewNamespace(t, c)
 	job := ns.Run(Pod("job").Share(60).Memory("40Gi").Once().Simgpu("alloc 30Gi hold"))
 	job.AwaitLog(Main, "holding")
 
 	began := time.Now()
 	_, err = c.Helm(t.Context(), "uninstall", cluster.Release)
-	Must(t, err)
+	must.Succeed(t, err)
 	t.Logf("helm uninstall returned after %s", time.Since(began).Round(time.Second))
 	var left error
 	if err := wait.PollUntilContextTimeout(t.Context(), 5*time.Second, 15*time.Minute, false, func(ctx context.Context) (bool, error) {
@@ -38,12 +39,12 @@ func TestUninstallLeavesNothing(t *testing.T) {
 		t.Fatal(errors.Join(err, left))
 	}
 	t.Logf("The sweep had removed itself after %s", time.Since(began).Round(time.Second))
-	Must(t, checkUntouched(t.Context(), c, node))
+	must.Succeed(t, checkUntouched(t.Context(), c, node))
 
 	t.Log("A new kubelet neither brings the resource back nor ends the job")
-	Must(t, node.RestartService(t.Context(), "kubelet"))
+	must.Succeed(t, node.RestartService(t.Context(), "kubelet"))
 	ns.Run(Pod("after").Tolerant())
-	Must(t, checkUntouched(t.Context(), c, node))
+	must.Succeed(t, checkUntouched(t.Context(), c, node))
 	job.AwaitReady()
 	job.ExpectRoom(Main, "5Gi", "15Gi")
 }
