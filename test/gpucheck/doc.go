@@ -48,6 +48,8 @@
 //   - arrival, arrival-after-quiet: a 75 that starts work beside a busy 25 has the card to itself within 100 ms.
 //   - latency-beside-1, -2: p99 grows by at most 5% and 10%, while training keeps 90% of the time left.
 //   - cpu-contended, cpu-uncontended: the governor and each shim's thread take under 3% and 0.1% of a core.
+//   - neighbour-stopped: a 25 gets 95 while the 75 is stopped. governor-stopped: a cap of 25 holds within 2 points, and
+//     each of two trainers beside a latency-critical server gets 30.
 //   - monitor: a busy tenant's compute metric is within 10% of the card's utilisation, and an idle one's is none.
 //
 // A speed is measured over 0.7 s (longer for rare turns), with the middle weighted most, so that where a turn falls moves

@@ -3,7 +3,7 @@
 //
 // Each job with work is due a rate: its share, and a part of what is spare. Its credit is the time
 // that it was due and did not get. One job at a time holds the card, until it is half a turn in
-// debt, and the others that have work are paused.
+// debt, and the others that have work are paused. The next resumes just before the last is paused.
 //
 // A thread in each shim reads its process's queue pointers, reports whether it has work, and pauses or resumes its own
 // channels when told. A card with one active job and no cap needs no orders. Time slices never carry a share: a job
