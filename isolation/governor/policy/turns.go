@@ -68,7 +68,7 @@ func (c *card) measureCycle() {
 // jitter changes with each turn. A time's remainder by a small prime is as good as random.
 func (c *card) jitter() time.Duration {
 	const prime = 997
-	return c.heldSince % prime * cycleJitter / prime
+	return scale(cycleJitter, float64(c.heldSince%prime)/prime)
 }
 
 func (c *card) mostDue() (next *seat) {
