@@ -153,7 +153,7 @@ func (s *soak) await(ctx context.Context, j job, pods []*corev1.Pod, goal Stage)
 				pods = slices.DeleteFunc(pods, func(p *corev1.Pod) bool { return p == pod })
 			case ended && stage == NotStarted && strings.Contains(terminationOf(current).Message, guard.ErrMissed.Error()):
 				return fmt.Errorf("pod %s was created with no GPU, and so failed to start", pod.Name)
-			case ended && stage == NotStarted:
+			case ended && (stage == NotStarted || startWasCancelled(current)):
 				s.count("pods turned away: " + reasonOf(current))
 				return errTurnedAway
 			case ended:
@@ -166,6 +166,12 @@ func (s *soak) await(ctx context.Context, j job, pods []*corev1.Pod, goal Stage)
 		}
 	}
 	return nil
+}
+
+// startWasCancelled is what containerd makes of a kubelet that dies while it starts a container, which may have printed by then.
+func startWasCancelled(pod *corev1.Pod) bool {
+	end := terminationOf(pod)
+	return end.Reason == "StartError" && strings.Contains(end.Message, context.Canceled.Error())
 }
 
 func reasonOf(pod *corev1.Pod) string {
