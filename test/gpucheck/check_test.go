@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -46,13 +47,13 @@ func install(t *testing.T) string {
 
 func newCheck(t *testing.T, programs, shim string) *Check {
 	t.Helper()
-	driver, stateDir := simdriver.New(t, 1), t.TempDir()
+	driver, stateDir := simdriver.New(t, 2), t.TempDir()
 	t.Setenv(envSimGPU, driver.Program)
 	build(t, "ln", "-sf", shim, filepath.Join(programs, isolation.ShimName))
 	t.Cleanup(func() {
 		simdriver.Await(t, "the check has left no booking or process behind", func() bool {
 			left, err := os.ReadDir(stateDir)
-			return err == nil && len(left) == 0 && driver.Usage(t, 0).Memory == 0
+			return err == nil && len(left) == 0 && driver.Usage(t, 0).Memory+driver.Usage(t, 1).Memory == 0
 		})
 	})
 	return &Check{
@@ -62,10 +63,10 @@ func newCheck(t *testing.T, programs, shim string) *Check {
 }
 
 // report returns the rows of results.json, each as its verdict, figure and plain figure.
-func report(t *testing.T, c *Check, only string) map[string]string {
+func report(t *testing.T, c *Check, only string, secondCard ...int) map[string]string {
 	t.Helper()
 	c.Only = regexp.MustCompile(only)
-	_, err := c.Report(t.Context(), []int{0}, t.Output())
+	_, err := c.Report(t.Context(), append([]int{0}, secondCard...), t.Output())
 	must.Succeed(t, err)
 	text, err := os.ReadFile(filepath.Join(c.Out, "results.json"))
 	var all results
@@ -159,6 +160,24 @@ func TestOnTheSimulatedDriver(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
+	})
+	t.Run("a job on two cards has a neighbour on each", func(t *testing.T) {
+		c := newCheck(t, programs, shim)
+		expect(t, report(t, c, "two-cards/sort", 1), 1, `^(PASS|FAIL) [0-9.]+ : [0-9.]+ : [0-9.]+ \| [0-9.]+ : [0-9.]+ : [0-9.]+$`)
+		found, err := c.Backend.Discover()
+		must.Succeed(t, err)
+		log, err := os.ReadFile(filepath.Join(c.Out, "rows", "compute_two-cards_sort", "runner.log"))
+		must.Succeed(t, err)
+		first, second := found.Cards[0].UUID, found.Cards[1].UUID
+		for cards, share := range map[string]int{first + "," + second: 140, first: 30, second: 30} {
+			if want := fmt.Sprintf(`"--gpu" %q "--share" "%d"`, cards, share); !strings.Contains(string(log), want) {
+				t.Errorf("no command has %s", want)
+			}
+		}
+	})
+	t.Run("the rows whose jobs wait, rest or come late get figures", func(t *testing.T) {
+		rows := report(t, newCheck(t, programs, shim), "(sync-1ms|half-idle|arrival|lone-10|cap-25-beside)/sort")
+		expect(t, rows, 5, `^(PASS|FAIL) ([0-9][^|]*|never) \| ([0-9]|never)`)
 	})
 	t.Run("the rows that watch processes find them", func(t *testing.T) {
 		rows := report(t, newCheck(t, programs, shim), "compute/(cpu-contended|monitor)")

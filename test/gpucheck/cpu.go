@@ -73,7 +73,8 @@ func findKeepers(workers []*peer) ([]int, error) {
 	for _, process := range processes {
 		// Any other process may have ended by now.
 		if args, err := process.CmdLine(); err == nil && slices.ContainsFunc(workers, func(w *peer) bool {
-			return slices.Contains(args, filepath.Dir(w.hello.Fence))
+			// The directory of no fence is ".", which any process may have among its arguments.
+			return w.hello.Fence != "" && slices.Contains(args, filepath.Dir(w.hello.Fence))
 		}) {
 			pids = append(pids, process.PID)
 		}

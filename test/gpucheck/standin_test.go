@@ -9,7 +9,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -163,8 +165,10 @@ func (s *standIn) smi() {
 	fmt.Printf("%d, %d\n", (total-free)/mebibyte, total/mebibyte)
 }
 
-// work takes every workload for endless steps of a millisecond.
+// work takes each workload for steps as long as the model's.
 func (s *standIn) work() {
+	cards := strings.Split(os.Getenv("CUDA_VISIBLE_DEVICES"), ",")
+	s.gpu("use", cards[0])
 	s.makeContext()
 	s.answer(map[string]any{"pid": s.pid, "fence": os.Getenv("GPUSHARE_FENCE")})
 	for {
@@ -179,29 +183,59 @@ func (s *standIn) work() {
 			for ms := 0.0; ms < 1e3*o.Length; ms++ {
 				done = append(done, step{ms / 1e3, (ms + 1) / 1e3})
 			}
+		case o.Workload == "lockstep":
+			o.Workload = "matmul"
+			done = s.compete(o, cards[0], cards[1])
 		default:
-			done = s.compete(o)
+			done = s.compete(o, cards[0])
 		}
 		s.answer(map[string]any{"steps": done})
 	}
 }
 
-func (s *standIn) compete(o order) (done steps) {
-	ran := func() (had time.Duration) {
-		orDie(fmt.Sscanf(s.gpu("compute"), "ran=%d", &had))
-		return had
+// compete ends a step when the driver has given it enough time on each of the cards.
+func (s *standIn) compete(o order, cards ...string) (done steps) {
+	onEach := func(command string) (answers []string) {
+		for _, card := range cards {
+			s.gpu("use", card)
+			answers = append(answers, s.gpu(command))
+		}
+		return answers
+	}
+	ran := func() []time.Duration {
+		times := make([]time.Duration, len(cards))
+		for i, answer := range onEach("compute") {
+			orDie(fmt.Sscanf(answer, "ran=%d", &times[i]))
+		}
+		return times
+	}
+	cost, work := time.Duration(stepTicks[o.Workload])*time.Second/ticksPerSecond, "work queued"
+	if o.Burst == 1 {
+		work = "work long"
 	}
 	start := time.Unix(0, int64(o.Start*1e9))
 	time.Sleep(time.Until(start))
-	counted := ran()
-	s.gpu("work queued")
-	defer s.gpu("work none")
-	for time.Since(start).Seconds() < o.Length || len(done) == 0 {
-		time.Sleep(time.Millisecond)
-		for had, now := ran(), time.Since(start); had-counted >= time.Millisecond; {
-			counted += time.Millisecond
-			done = append(done, step{0, (now - (had - counted)).Seconds()})
+	// The steps span the whole order, however late a loaded machine runs this, so no speed is zero.
+	inTime := func() bool { return len(done) == 0 || done[len(done)-1].Finished < o.Length }
+	for queued := time.Duration(0); inTime(); queued = time.Since(start) {
+		before := ran()
+		onEach(work)
+		var had, seen time.Duration
+		for count := 1; count <= o.Burst || (o.Burst == 0 && inTime()); count++ {
+			due := time.Duration(count) * cost
+			for had < due {
+				time.Sleep(max(due-had, time.Millisecond))
+				times := ran()
+				for i := range times {
+					times[i] -= before[i]
+				}
+				had, seen = slices.Min(times), time.Since(start)
+			}
+			finished := seen - (had - due)
+			done, queued = append(done, step{queued.Seconds(), finished.Seconds()}), finished
 		}
+		onEach("work none")
+		time.Sleep(time.Duration(o.Rest * float64(time.Second)))
 	}
 	return done
 }
