@@ -16,6 +16,8 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # Compiler flags are the same everywhere, so that the dependencies are compiled once.
 GO_BUILD := go build -ldflags=-s
 GO_TEST := go test -ldflags=-s -vet=off
+# go-nvml binds every call that NVML has deprecated. Setting CGO_CFLAGS would drop Go's default of -O2 -g.
+export CGO_CPPFLAGS += -Wno-deprecated-declarations
 CLUSTER_TEST := $(GO_TEST) -tags=e2e -count=1 $(if $(SUDO),-exec=$(SUDO))
 CLUSTER_FLAGS := --containerd=$(CONTAINERD) $(if $(GPUS),--gpus='$(GPUS)')
 TIDY_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iisolation -Iisolation/shim -Igpu/simulated
