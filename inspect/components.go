@@ -121,13 +121,17 @@ func troubleOf(pod *corev1.Pod) string {
 }
 
 // agentsByNode takes each node's oldest ready agent, since during an upgrade the new one waits for it.
-// If none is ready, it takes the newest.
-func agentsByNode(components []component) map[string]component {
-	agents := map[string]component{}
+// If none is ready, it takes the newest. A replacement is the newest agent after a ready one.
+func agentsByNode(components []component) (agents, replacements map[string]component) {
+	agents, replacements = map[string]component{}, map[string]component{}
 	for _, p := range components {
-		if older, ok := agents[p.node]; p.role == roleAgent && (!ok || older.trouble != "") {
+		switch older, ok := agents[p.node]; {
+		case p.role != roleAgent:
+		case ok && older.trouble == "":
+			replacements[p.node] = p
+		default:
 			agents[p.node] = p
 		}
 	}
-	return agents
+	return agents, replacements
 }

@@ -25,7 +25,8 @@ type survey struct {
 
 	components    []component
 	componentsErr error
-	agents        map[string]component
+	// agents and their replacements are by node.
+	agents, replacements map[string]component
 
 	// answers are the ready agents', by node, and schedulers those of the ready replicas. unread says why there are none.
 	answers    map[string]answer
@@ -103,7 +104,8 @@ func (c *Client) survey(ctx context.Context, limit int) (*survey, error) {
 	group.Go(func() { s.routed, s.trialErr = c.tryPod(ctx) })
 	group.Go(func() { s.draNodes, s.draErr = c.draNodes(ctx) })
 	group.Wait()
-	s.namespace, s.agents = c.SystemNamespace, agentsByNode(s.components)
+	s.namespace = c.SystemNamespace
+	s.agents, s.replacements = agentsByNode(s.components)
 	if err := c.surveyMetrics(ctx, s, limit); err != nil {
 		s.unread = c.whyUnread(err)
 	}

@@ -56,13 +56,6 @@ func checkAgents(s *survey, f *findings) {
 		return
 	}
 	look := "`kubectl describe pod` and `kubectl logs`, in " + s.namespace + ", say why."
-	// During an upgrade a node has two agents, and the old one serves for as long as the new one cannot.
-	troubles := map[string]string{}
-	for _, p := range s.components {
-		if p.role == roleAgent && p.trouble != "" {
-			troubles[p.node] = p.trouble
-		}
-	}
 	for _, m := range s.ours() {
 		agent, present := s.agents[m.Name]
 		switch complaints := m.complaints(f.check); {
@@ -81,8 +74,8 @@ func checkAgents(s *survey, f *findings) {
 				fmt.Sprintf("Let the API server reach port %d of pods in %s. If it can, the agent's log says more.", agent.metricsPort, s.namespace), m.Name)
 		case !m.Inventory.Ready:
 			f.add(Warning, "The agent runs, and offers no GPUs", "If no other finding says why, "+look, m.Name)
-		case troubles[m.Name] != "":
-			f.add(Warning, "The agent's replacement is not ready: "+troubles[m.Name], "If that lasts, see that image.tag names this chart's image. "+look, m.Name)
+		case s.replacements[m.Name].trouble != "":
+			f.add(Warning, "The agent's replacement is not ready: "+s.replacements[m.Name].trouble, "If that lasts, see that image.tag names this chart's image. "+look, m.Name)
 		default:
 			f.ok("The agent is ready", m.Name)
 		}

@@ -136,7 +136,7 @@ func TestDoctorFindsEachFault(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := healthySurvey()
 			c.change(s)
-			s.agents = agentsByNode(s.components)
+			s.agents, s.replacements = agentsByNode(s.components)
 			var got []string
 			var text strings.Builder
 			for _, f := range diagnose(s).Findings {

@@ -118,7 +118,8 @@ func (c *Client) renewToken(ctx context.Context, pods []component) error {
 
 // askAgents has an answer for each of the nodes, unless it fails.
 func (c *Client) askAgents(ctx context.Context, components []component, nodes, metrics []string) (map[string]answer, error) {
-	agents, found := agentsByNode(components), make(map[string]answer, len(nodes))
+	agents, _ := agentsByNode(components)
+	found := make(map[string]answer, len(nodes))
 	var asked []component
 	for _, node := range nodes {
 		if agent, ok := agents[node]; ok {
