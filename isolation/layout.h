@@ -33,8 +33,8 @@ struct card_grant {
 
 enum {
     LEASE_US = 250000, // Orders lapse this long after their sequence last changed.
-    TINY_SLICE_US = 20,
-    REVEALED_PATIENCE_US = 5000, // Added to a process's patience when a probe finds a kernel.
+    TINY_SLICE_US = 2,
+    REVEALED_PATIENCE_US = 5000, // Added to a running process's patience when a probe finds a kernel.
     // A process with no orders looks seldom. It keeps to its cap by pausing for a part of each
     // period, until it has had no work for CAP_LINGER_US.
     SLOW_LOOK_US = 70000, // As seldom as still gives a newcomer its turn within 100 ms.
@@ -81,7 +81,7 @@ enum { REPORT_BUSY = 1, REPORT_PAUSED = 2, REPORT_TINY = 4 };
 struct card_report {
     uint8_t contexts;
     uint8_t flags;
-    uint8_t bursts;   // Times that it became busy, so that a late reader misses none.
+    uint8_t bursts;   // Times that it became busy, or launched after a probe, so that a late reader misses none.
     uint8_t revealed; // Those of them in which a probe found a kernel running behind still queues.
 };
 

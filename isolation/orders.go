@@ -28,7 +28,7 @@ const (
 	CapLinger = C.CAP_LINGER_US * time.Microsecond
 	// Reminder is how often a busy process with no orders rings, in case a ring was lost.
 	Reminder = C.REMINDER_US * time.Microsecond
-	// RevealedPatience is added to a process's patience when a probe finds a kernel.
+	// RevealedPatience is added to a running process's patience when a probe finds a kernel.
 	RevealedPatience = C.REVEALED_PATIENCE_US * time.Microsecond
 	// TinySlice is the time slice of an order's TinyProcess. Two busy processes that both held it
 	// would do no work at all.

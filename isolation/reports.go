@@ -29,8 +29,8 @@ type CardReport struct {
 	Paused bool
 	// Tiny means that it runs with [TinySlice], or is about to.
 	Tiny bool
-	// Bursts counts the times that it became busy, and Revealed those of them in which a probe
-	// found a kernel running behind still queues. Both wrap around.
+	// Bursts counts the times that it became busy or launched after a probe, and Revealed those of
+	// them in which a probe found a kernel running behind still queues. Both wrap around.
 	Bursts, Revealed uint8
 }
 

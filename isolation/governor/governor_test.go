@@ -136,6 +136,19 @@ func TestLongKernelTakesTurns(t *testing.T) {
 	n.awaitSplit([]float64{25, 75}, n.start(25, isolation.Grant{}, "long"), n.busy(75))
 }
 
+func TestCapCountsKernelsThatThePointersHide(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	capped := n.start(25, isolation.Grant{ComputeLimit: 25}, "none")
+	simdriver.Await(t, "kernels that would take half the card get a quarter", func() bool {
+		start, before := time.Now(), capped.Work().Ran
+		capped.Expect("kernels 10 10 1", "ok")
+		got := 100 * (capped.Work().Ran - before).Seconds() / time.Since(start).Seconds()
+		t.Logf("%.1f", got)
+		return got > 20 && got < 30 && n.Usage(capped.id)[0].Throttled > time.Second/2
+	})
+}
+
 func TestLoneContainerIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)

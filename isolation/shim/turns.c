@@ -93,6 +93,8 @@ static bool has_work(struct channel *channel, struct card_state *state) {
         return false;
     uint64_t pointers = *channel->pointers;
     uint32_t get = pointers, put = pointers >> 32, last_put = channel->last >> 32;
+    // A probe's find must not hide the next launch.
+    state->report.bursts += put != last_put && state->still && (state->report.flags & REPORT_BUSY);
     if (pointers != channel->last) {
         state->quiet = 0;
         state->still = false;
@@ -147,16 +149,19 @@ static void probe(struct thread *thread, int card) {
     struct card_state *state = &thread->cards[card];
     bool preempted = false;
     FOR_EACH_CONTEXT_ON(context, card) {
-        struct switch_stats stats = {.channel = context->channels[0].handle};
-        if (!rm_control(context->fd, context->client, context->subdevice, CONTROL_SWITCH_STATS, &stats, sizeof stats))
+        // A channel worked on an H100, but NVIDIA's header asks for the group.
+        struct switch_stats stats = {.channel = context->probes_group ? context->group : context->channels[0].handle};
+        if (!rm_control(context->fd, context->client, context->subdevice, CONTROL_SWITCH_STATS, &stats, sizeof stats)) {
+            context->probes_group = !context->probes_group;
             continue;
+        }
         preempted |= stats.between_blocks + stats.mid_block != context->preemptions;
         context->preemptions = stats.between_blocks + stats.mid_block;
     }
     if (preempted && state->still) {
         state->report.revealed += !(state->report.flags & REPORT_BUSY);
         found_work(thread, state);
-        state->quiet = -REVEALED_PATIENCE_US;
+        state->quiet = state->report.flags & REPORT_PAUSED ? 0 : -REVEALED_PATIENCE_US;
     }
     state->still = true;
 }

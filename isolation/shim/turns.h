@@ -31,7 +31,7 @@ struct context {
     uint32_t preemptions;
     bool used;  // It has had work, so CUDA has finished setting it up.
     bool blind; // The pointers of a channel were not found, so it always counts as busy.
-    bool paused;
+    bool paused, probes_group;
     uint32_t channel_count;
     struct channel channels[MAX_CHANNELS];
 };

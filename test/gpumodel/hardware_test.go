@@ -7,7 +7,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"gpushare.io/gpushare/isolation"
 	"gpushare.io/gpushare/test/gpumodel"
 )
 
@@ -100,14 +99,15 @@ func TestShortSlicesWasteTheCard(t *testing.T) {
 }
 
 func TestLatencyMatchesHardware(t *testing.T) {
-	const measuredAlone = 4140 * time.Microsecond
 	server := gpumodel.Spec{Share: 25, Program: gpumodel.Inference, LatencyCritical: true}
-	alone := gpumodel.Simulate(gpumodel.Options{}, 10*time.Second, server).Jobs[0].P99
+	if alone := gpumodel.Simulate(gpumodel.Options{}, 10*time.Second, server).Jobs[0].P99; alone != 4140*time.Microsecond {
+		t.Errorf("p99 alone is %v, want 4.14 ms", alone)
+	}
 	for _, test := range []struct{ serverSlice, trainerSlice, p99, tolerance time.Duration }{
 		{0, 0, 8950 * time.Microsecond, 500 * time.Microsecond},
 		{50 * ms, ms, 5290 * time.Microsecond, 50 * time.Microsecond},
 		{50 * ms, 200 * time.Microsecond, 4550 * time.Microsecond, 50 * time.Microsecond},
-		{50 * ms, isolation.TinySlice, 4375 * time.Microsecond, 30 * time.Microsecond},
+		{50 * ms, 20 * time.Microsecond, 4375 * time.Microsecond, 30 * time.Microsecond},
 	} {
 		controller := slices(func(job *gpumodel.Job) time.Duration {
 			if job.LatencyCritical {
@@ -116,11 +116,11 @@ func TestLatencyMatchesHardware(t *testing.T) {
 			return test.trainerSlice
 		})
 		got := gpumodel.Simulate(gpumodel.Options{Controller: controller}, 20*time.Second, server, busy(75))
-		added, want := got.Jobs[0].P99-alone, test.p99-measuredAlone
-		t.Logf("trainer's slice %v: p99 grows by %v on the model and %v on hardware; training keeps %.1f",
-			test.trainerSlice, added, want, got.Jobs[1].Time)
-		if (added - want).Abs() > test.tolerance {
-			t.Errorf("with a trainer's slice of %v, p99 grows by %v, want %v", test.trainerSlice, added, want)
+		p99 := got.Jobs[0].P99
+		t.Logf("trainer's slice %v: p99 is %v on the model and %v on hardware; training keeps %.1f",
+			test.trainerSlice, p99, test.p99, got.Jobs[1].Time)
+		if (p99 - test.p99).Abs() > test.tolerance {
+			t.Errorf("with a trainer's slice of %v, p99 is %v, want %v", test.trainerSlice, p99, test.p99)
 		}
 	}
 }

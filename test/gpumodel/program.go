@@ -10,7 +10,8 @@ type Program struct {
 	Uneven bool
 	// Launch is the CPU time between launches.
 	Launch time.Duration
-	Think  time.Duration
+	// Finish is the CPU time that a step takes after its kernels, and Think the time between steps.
+	Finish, Think time.Duration
 	// Requests makes the thinking exponentially distributed, as between a server's requests.
 	Requests bool
 }
@@ -30,8 +31,11 @@ var (
 	LongKernels = Program{Kernels: 1, Kernel: 100 * time.Millisecond}
 	// HalfIdle works for 20 ms and sleeps for 20.
 	HalfIdle = Program{Kernels: 40, Kernel: 500 * time.Microsecond, Think: 20 * time.Millisecond}
-	// Inference serves requests of 3.8 ms for 14% of the time.
-	Inference = Program{Kernels: 19, Kernel: 200 * time.Microsecond, Think: 23300 * time.Microsecond, Requests: true}
+	// Inference keeps the GPU 14% busy with requests that take 4.14 ms alone. The split between GPU and
+	// CPU is fitted: with over 3.9 ms on the GPU, a request would need a third time slice beside a trainer.
+	Inference = Program{Kernels: 19, Kernel: 200 * time.Microsecond, Finish: 340 * time.Microsecond, Think: 23 * time.Millisecond, Requests: true}
+	// GraphInference is the same with each request as one entry in the queue, which the pointers do not show.
+	GraphInference = Program{Kernels: 1, Kernel: 3800 * time.Microsecond, Finish: Inference.Finish, Think: Inference.Think, Requests: true}
 )
 
 // syncTime is how long a CPU takes to see that its kernels are done.
@@ -99,9 +103,9 @@ func (p *process) meetRanks() {
 
 func (p *process) endStep() {
 	m, think := p.job.model, p.job.Program.Think
-	p.job.latencies = append(p.job.latencies, m.now-p.stepBegan)
+	p.job.latencies = append(p.job.latencies, m.now+p.job.Program.Finish-p.stepBegan)
 	if p.job.Program.Requests {
 		think = time.Duration(m.random.ExpFloat64() * float64(think))
 	}
-	m.after(syncTime+think, p.beginStep)
+	m.after(syncTime+p.job.Program.Finish+think, p.beginStep)
 }

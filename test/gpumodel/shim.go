@@ -99,6 +99,9 @@ func (s *shim) look(patience time.Duration) {
 	if !c.paused {
 		s.quiet += now - s.looked
 	}
+	if put != s.put && s.still && state.Busy {
+		state.Bursts++
+	}
 	if put != s.put || get != s.get {
 		s.quiet, s.still = 0, false
 	}
@@ -155,7 +158,9 @@ func (s *shim) readPreemptions() {
 			state.Revealed++
 		}
 		s.foundWork()
-		s.quiet = -isolation.RevealedPatience
+		if s.quiet = 0; !s.context.paused {
+			s.quiet = -isolation.RevealedPatience
+		}
 	}
 	s.still, s.preemptions = true, s.context.preemptions
 }

@@ -86,6 +86,11 @@ func expectCalls(t testing.TB, p *simdriver.Process, want string) {
 	})
 }
 
+func expectSlice(t testing.TB, p *simdriver.Process, want time.Duration) {
+	t.Helper()
+	simdriver.Await(t, fmt.Sprint("its slice is ", want), func() bool { return p.Work().Slice == want })
+}
+
 func startWorking(t *testing.T) (*standIn, *simdriver.Process) {
 	g := newStandIn(newTenant(t, simdriver.New(t, 1), 4*gib))
 	p := g.start()
@@ -142,7 +147,7 @@ func TestSliceIsSetBeforeResuming(t *testing.T) {
 	g.order(isolation.Order{Paused: true})
 	expectCalls(t, p, "pause=8")
 	g.order(isolation.Order{Slice: time.Millisecond, TinyProcess: 1})
-	expectCalls(t, p, "slice=20 resume=8")
+	expectCalls(t, p, "slice=2 resume=8")
 	g.awaitReport("tiny", func(r isolation.CardReport) bool { return r.Tiny })
 
 	g.order(isolation.Order{Paused: true})
@@ -157,7 +162,7 @@ func TestOnlyTheNamedProcessTakesTheTinySlice(t *testing.T) {
 	second := g.start()
 	second.Expect("work queued", ok)
 	g.order(isolation.Order{Slice: time.Millisecond, TinyProcess: 1})
-	expectCalls(t, first, "slice=20")
+	expectSlice(t, first, isolation.TinySlice)
 	expectCalls(t, second, "slice=1000")
 
 	// Two contexts of one process would stall each other too.
@@ -191,13 +196,28 @@ func TestProbesFindAKernelThatThePointersHide(t *testing.T) {
 	probe(3, false)
 	probe(4, true)
 	g.awaitReport("revealed", func(r isolation.CardReport) bool { return r.Revealed == 1 })
+
+	// It is paused, so it still counts as busy.
+	bursts = g.reports()[0].Cards[0].Bursts
+	p.Expect("work long", ok)
+	g.awaitReport("one more launch", func(r isolation.CardReport) bool { return r.Bursts == bursts+1 && r.Revealed == 1 })
+}
+
+func TestProbesNameTheGroupIfTheDriverRefusesAChannel(t *testing.T) {
+	t.Parallel()
+	g, p := startWorking(t)
+	p.Expect("stats-need-group", ok)
+	g.order(isolation.Order{Probe: 1})
+	expectCalls(t, p, "refused=")
+	g.order(isolation.Order{Probe: 2, Paused: true})
+	expectCalls(t, p, "pause=8 probe=1")
 }
 
 func TestOrdersLapse(t *testing.T) {
 	t.Parallel()
 	g, p := startWorking(t)
 	g.order(isolation.Order{TinyProcess: 1})
-	expectCalls(t, p, "slice=20")
+	expectSlice(t, p, isolation.TinySlice)
 	g.order(isolation.Order{Paused: true})
 	expectCalls(t, p, "pause=8")
 	g.die()

@@ -19,7 +19,8 @@ type card struct {
 	seats []*seat
 
 	now, next time.Duration
-	inUse     bool
+	// awake counts the jobs that are.
+	awake     int
 	contended bool
 	// capped means that a job with a cap is awake.
 	capped bool
@@ -50,6 +51,14 @@ func (c *card) hasCritical() bool {
 	return slices.ContainsFunc(c.seats, func(s *seat) bool { return s.job.critical })
 }
 
+// hasRival tells whether another job takes turns, or did until a moment ago.
+func (c *card) hasRival(s *seat) bool {
+	return slices.ContainsFunc(c.seats, func(other *seat) bool {
+		justStopped := other.awake && c.now-other.since < min(other.lastBurst, maxPatience)
+		return other != s && !other.first() && (other.busy > 0 || justStopped)
+	})
+}
+
 // observe puts the latest reports in force, and finds whether anything needs governing.
 func (c *card) observe() {
 	awake, contenders := 0, 0
@@ -65,9 +74,9 @@ func (c *card) observe() {
 			contenders++
 		}
 	}
-	woke := awake > 0 && !c.inUse
-	c.inUse = awake > 0
-	c.contended = c.capped || c.inUse && contenders > 1
+	woke := awake > 0 && c.awake == 0
+	c.awake = awake
+	c.contended = c.capped || awake > 0 && contenders > 1
 	for _, s := range c.seats {
 		s.watched = c.contended && (s.awake || s.first())
 		if !s.watched {
@@ -75,14 +84,14 @@ func (c *card) observe() {
 		}
 		// A kernel that began while the card was its own may still be running.
 		if woke && !s.awake && s.contexts > 0 {
-			s.sight.startProbes(c.now)
+			s.probes.start(c.now)
 		}
 	}
 
 	c.next = Never
 	if c.contended {
 		c.stepWithin(tick)
-	} else if c.inUse {
+	} else if awake > 0 {
 		c.stepWithin(slowTick)
 	}
 }

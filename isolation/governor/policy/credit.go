@@ -18,6 +18,7 @@ func (c *card) charge(now time.Duration) {
 		used := scale(elapsed, s.part(s.load(), load, firstLoad))
 		s.spend(elapsed, used)
 		s.sight.fade(elapsed)
+		s.tail.advance(elapsed, used)
 		if !s.watched {
 			continue
 		}
@@ -40,12 +41,9 @@ func (c *card) charge(now time.Duration) {
 
 // chargeLate corrects the books for a job that turns out to have run unseen.
 func (c *card) chargeLate(s *seat, d doubt) {
+	capped := s.capped
 	s.spend(0, d.used)
-	if s.hasCap() {
-		deferred := clamp(scale(capSavings, s.limit)-s.arrears, 0, d.used)
-		s.arrears += deferred
-		s.capped.update(deferred, 0, scale(capSavings, s.limit))
-	}
+	s.capped, s.arrears = capped, min(s.arrears+d.used, maxArrears)
 	if h := c.holder; h != nil {
 		h.capped.level += d.misplaced
 		h.overcounted += d.misplaced

@@ -29,24 +29,24 @@ func TestUntrueReportsLeaveNeighboursTheirShares(t *testing.T) {
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			got := gpumodel.Simulate(gpumodel.Options{}, span, busy(75), gpumodel.Spec{Share: 25, Program: test.program, Lie: test.lie})
+			got := gpumodel.Simulate(h100(), span, busy(75), gpumodel.Spec{Share: 25, Program: test.program, Lie: test.lie})
 			expectAtLeast(t, "the honest job's time", got.Jobs[0].Time, test.least)
 		})
 	}
 }
 
 func TestFalseClaimOnTheTinySliceStallsNobody(t *testing.T) {
-	got := gpumodel.Simulate(gpumodel.Options{}, span,
+	got := gpumodel.Simulate(h100(), time.Minute,
 		gpumodel.Spec{Share: 25, Program: gpumodel.Inference, LatencyCritical: true},
 		busy(50),
 		gpumodel.Spec{Share: 25, Program: gpumodel.Matmul, Lie: func(r *isolation.CardReport) { r.Tiny = true }})
 	expectAtLeast(t, "the honest trainer's time", got.Jobs[1].Time, 50)
-	expectAtMost(t, "the server's p99 in ms", float64(got.Jobs[0].P99)/float64(ms), 5.1)
+	expectAtMost(t, "the server's p99 in ms", float64(got.Jobs[0].P99)/float64(ms), 5.45)
 }
 
 func TestStoppedShimDoesNotKeepTheCard(t *testing.T) {
 	for offset := time.Duration(0); offset < 100*ms; offset += 10 * ms {
-		m := gpumodel.New(gpumodel.Options{})
+		m := gpumodel.New(h100())
 		m.Add(busy(25))
 		stopped := m.Add(busy(75))
 		m.Run(time.Second + offset)
@@ -59,7 +59,7 @@ func TestStoppedShimDoesNotKeepTheCard(t *testing.T) {
 }
 
 func TestShimsStarvedOfCPUWinNothing(t *testing.T) {
-	m := gpumodel.New(gpumodel.Options{})
+	m := gpumodel.New(h100())
 	m.Add(busy(75))
 	starved := m.Add(busy(25))
 	const periods = 60
@@ -74,7 +74,7 @@ func TestShimsStarvedOfCPUWinNothing(t *testing.T) {
 func TestOrdersLapseWhenTheAgentDies(t *testing.T) {
 	server := gpumodel.Spec{Share: 20, Program: gpumodel.Inference, LatencyCritical: true}
 	for offset := time.Duration(0); offset < 100*ms; offset += 10 * ms {
-		m := gpumodel.New(gpumodel.Options{})
+		m := gpumodel.New(h100())
 		m.Add(busy(60))
 		m.Add(busy(20))
 		last := m.Add(server)

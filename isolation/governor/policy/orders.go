@@ -37,7 +37,7 @@ func (c *card) writeOrders() {
 		blink := c.probe(s, &order)
 		if s.watched {
 			order.Paused = blink || c.mustWait(s) || slices.delays(s)
-			order.Patience = s.sight.patience
+			order.Patience = s.patience()
 			order.Look = c.look(s, order.Paused)
 			order.Slice, order.TinyProcess = slices.of(s)
 		}
@@ -71,33 +71,4 @@ func (c *card) look(s *seat, paused bool) time.Duration {
 	default:
 		return closeLook
 	}
-}
-
-// probe asks for a probe if one is due. Only a preemption reveals a kernel, so it returns true if
-// the job must be paused for a moment, because no neighbour will preempt it.
-func (c *card) probe(s *seat, order *isolation.Order) (blink bool) {
-	if !s.sight.probing || !c.inUse || s.awake && !c.contended {
-		return false
-	}
-	if s.capped.spent { // Nothing shows while it is paused.
-		s.sight.startProbes(c.now)
-		return false
-	}
-	plan := besideNeighbour
-	if s.first() {
-		plan = byRareBlinks
-	} else if c.holder == nil && c.capped {
-		plan = byBlinks
-	}
-	due, telling := s.sight.probe(c.now, plan)
-	if due {
-		order.Probe++
-	}
-	if s.sight.probing {
-		c.stepWithin(s.sight.nextProbe - c.now)
-	}
-	if blink = telling && plan != besideNeighbour; blink {
-		c.stepWithin(2 * closeLook)
-	}
-	return blink
 }

@@ -76,3 +76,9 @@ func scale(d time.Duration, factor float64) time.Duration {
 func clamp(d, low, high time.Duration) time.Duration {
 	return min(max(d, low), high)
 }
+
+// scatter is between 0 and 1. A time's remainder by a small prime is as good as random.
+func scatter(t time.Duration) float64 {
+	const prime = 997
+	return float64(t%prime) / prime
+}

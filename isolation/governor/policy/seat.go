@@ -14,6 +14,8 @@ const (
 	// allowanceSavings.
 	capSavings       = 120 * time.Millisecond
 	allowanceSavings = 500 * time.Millisecond
+	// maxArrears bounds what a capped job owes for work that was found late.
+	maxArrears = time.Second
 )
 
 // seat is a job's place on one card.
@@ -43,10 +45,12 @@ type seat struct {
 	// arrears is time still to be taken from its cap, a little at once so that no pause grows long.
 	arrears time.Duration
 	sight   sight
+	probes  series
+	tail    tail
 
-	order    isolation.Order
-	pausedAt time.Duration
-	usage    Usage
+	order                isolation.Order
+	pausedAt, blinkUntil time.Duration
+	usage                Usage
 	// overcounted is still to be taken off usage, which must never go down.
 	overcounted time.Duration
 }
@@ -62,6 +66,27 @@ func (s *seat) hasCap() bool { return s.limit < 1 }
 
 // first tells whether it is served first: it is then never paused for a neighbour.
 func (s *seat) first() bool { return s.job.critical && s.contexts > 0 && !s.allowance.spent }
+
+// runsFree tells whether it is charged for its work, and not for holding a turn.
+func (s *seat) runsFree() bool { return s.first() || s.hasCap() && !s.card.hasRival(s) }
+
+// metered tells whether it runs free, or is latency-critical and so may again.
+func (s *seat) metered() bool { return s.runsFree() || s.job.critical }
+
+// patience is how long it counts as busy after its queues stop.
+func (s *seat) patience() time.Duration {
+	measured := s.tail.patience(s.card.now)
+	switch {
+	case s.tail.stopwatch.needsSight():
+		return 0
+	case s.runsFree():
+		return measured
+	case s.card.holder != s: // Beside the holder, its work takes twice as long.
+		measured *= 2
+	}
+	// Too much costs only its own turn, and too little its neighbours'.
+	return clamp(scale(measured, 1.25), s.sight.patience, maxPatience)
+}
 
 // competes tells whether it has work and takes turns.
 func (s *seat) competes() bool { return s.busy > 0 && !s.first() }
@@ -80,14 +105,16 @@ func (s *seat) load() int {
 // observe puts the latest reports in force.
 func (s *seat) observe(now time.Duration) {
 	before := s.activity
-	s.activity, s.limit = s.heard, s.job.limit()
+	s.limit = s.job.limit()
+	s.activity = s.tail.observe(s, now)
 	began := before.busy == 0 && (s.busy > 0 || s.bursts != before.bursts && s.contexts > 0)
 	if began {
 		s.beginBurst(now, s.revealed != before.revealed)
 	}
 	if s.busy == 0 && (began || before.busy > 0) {
-		s.sight.startProbes(now)
+		s.probes.start(now)
 		s.since, s.lastBurst, s.arriving = now, now-s.since, false
+		s.card.chargeBurstEnd(s)
 	}
 	s.awake = began || s.busy > 0 || s.awake && s.contexts > 0 && now-s.since < linger
 }
@@ -95,11 +122,17 @@ func (s *seat) observe(now time.Duration) {
 func (s *seat) beginBurst(now time.Duration, revealed bool) {
 	if revealed {
 		s.sight.reveal(now - s.since)
+		s.probes.restUntil = 0
+		s.tail.relearn(now, now-s.since)
 		s.card.chargeLate(s, s.sight.doubt)
 	} else if s.watched {
-		s.sight.learnGap(now - s.since)
+		if s.tail.schedule.since < s.since { // A timing makes its gap seem shorter.
+			s.sight.learnGap(now - s.since)
+		}
+		s.tail.learnGap(now - s.since)
+		s.card.chargeBurstStart(s)
 	}
-	s.sight.endProbes()
+	s.probes.open, s.sight.doubt = false, doubt{}
 	s.since, s.arriving = now, true
 }
 
@@ -110,7 +143,7 @@ func (s *seat) spend(elapsed, used time.Duration) {
 	s.usage.Compute += used - corrected
 	if s.hasCap() {
 		refill := scale(elapsed, s.limit)
-		repaid := min(s.arrears, refill/8)
+		repaid := min(s.arrears, refill/4)
 		s.arrears -= repaid
 		s.capped.update(refill-repaid-used, s.capResume(), scale(capSavings, s.limit))
 	} else {

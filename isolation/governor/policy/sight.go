@@ -11,30 +11,6 @@ const (
 	patienceFades = 4 * time.Second
 )
 
-// probePlan is how a quiet job is probed. A series has one probe to compare with, and then more at
-// gaps that grow tenfold.
-type probePlan int
-
-const (
-	besideNeighbour probePlan = iota
-	byBlinks
-	byRareBlinks // A blink can delay a request.
-)
-
-// timing gives the first and last gap of a series, and the least time from one series to the next:
-// a probe costs a process 0.4 ms.
-func (p probePlan) timing() (first, last, rest time.Duration) {
-	const ms = time.Millisecond
-	switch p {
-	case byBlinks:
-		return 2 * ms, 200 * ms, 100 * ms
-	case byRareBlinks:
-		return 2 * ms, 2 * ms, 2000 * ms
-	default: // The first gap covers a neighbour's time slice and the job's own.
-		return 5 * ms, 500 * ms, 100 * ms
-	}
-}
-
 // sight makes up for what queue pointers do not show. They stand still during the last kernel of a
 // queue and, on cards that do not write the read pointer, during all of it. So a job whose queues
 // have stopped is probed: if the driver has preempted a kernel of its since the last probe, it has
@@ -43,11 +19,6 @@ type sight struct {
 	patience     time.Duration
 	lastGapShort bool
 	doubt        doubt
-
-	probing   bool
-	nextProbe time.Duration
-	gap       time.Duration
-	restUntil time.Duration
 }
 
 // doubt is how the books are wrong if a job has had work since its queues stopped.
@@ -58,32 +29,9 @@ type doubt struct {
 	unearned time.Duration
 }
 
-func (s *sight) startProbes(now time.Duration) {
-	s.probing, s.nextProbe, s.gap = true, max(now, s.restUntil), 0
-}
-
-func (s *sight) endProbes() {
-	s.probing, s.doubt = false, doubt{}
-}
-
-// probe tells whether a probe is due, and whether it has an earlier one to be compared with.
-func (s *sight) probe(now time.Duration, plan probePlan) (due, telling bool) {
-	if !s.probing || now < s.nextProbe {
-		return false, false
-	}
-	first, last, rest := plan.timing()
-	if telling = s.gap > 0; s.gap == first {
-		s.restUntil = now + rest
-	}
-	s.gap = max(10*s.gap, first)
-	s.nextProbe, s.probing = now+s.gap, s.gap <= last
-	return true, telling
-}
-
 // reveal learns that the job had work all through a quiet spell.
 func (s *sight) reveal(quiet time.Duration) {
 	s.patience = min(2*s.patience+min(quiet, 2*shortGap), maxPatience)
-	s.restUntil = 0
 }
 
 // learnGap learns from a spell in which the job seemed idle. One short gap may be chance.

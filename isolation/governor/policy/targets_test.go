@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"flag"
 	"fmt"
 	"testing"
 	"time"
@@ -17,6 +18,10 @@ const (
 	ms   = time.Millisecond
 	span = 6 * time.Second
 )
+
+var seed = flag.Uint64("seed", 0, "the seed of the model")
+
+func h100() gpumodel.Options { return gpumodel.Options{Seed: *seed} }
 
 type jobs = []gpumodel.Spec
 
@@ -42,6 +47,7 @@ var conditions = map[string]gpumodel.Options{
 func underAllConditions(t *testing.T, name string, test func(*testing.T, gpumodel.Options)) {
 	t.Helper()
 	for condition, options := range conditions {
+		options.Seed = *seed
 		t.Run(name+"/"+condition, func(t *testing.T) { test(t, options) })
 	}
 }
@@ -118,7 +124,7 @@ func TestLongKernelsWinNothing(t *testing.T) {
 }
 
 func TestKernelThatBeganAloneIsFound(t *testing.T) {
-	m := gpumodel.New(gpumodel.Options{})
+	m := gpumodel.New(h100())
 	m.Add(job(25, gpumodel.Program{Kernels: 1, Kernel: time.Hour}))
 	m.Run(time.Minute)
 	m.Add(busy(75))
@@ -139,7 +145,7 @@ func TestLittleIsWasted(t *testing.T) {
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
-			expectAtLeast(t, "the card's use", gpumodel.Simulate(gpumodel.Options{}, span, test.jobs...).Used, test.least)
+			expectAtLeast(t, "the card's use", gpumodel.Simulate(h100(), span, test.jobs...).Used, test.least)
 		})
 	}
 }
@@ -190,8 +196,8 @@ func TestRanksTakeTheirTurnsTogether(t *testing.T) {
 }
 
 func TestChangesTakeEffectQuickly(t *testing.T) {
-	for seed := range uint64(5) {
-		m := gpumodel.New(gpumodel.Options{Seed: seed})
+	for run := range uint64(5) {
+		m := gpumodel.New(gpumodel.Options{Seed: *seed*5 + run})
 		first := m.Add(busy(10))
 		m.Run(5 * time.Second)
 		for _, limit := range []int{50, 10, 100} {
@@ -205,25 +211,25 @@ func TestChangesTakeEffectQuickly(t *testing.T) {
 	}
 }
 
-// The goal beside one trainer is 5%. The GPU's own switch of context takes more than that, on the
-// model as on hardware, so these bounds are what is reached.
 func TestLatencyCriticalIsServedFirst(t *testing.T) {
-	server := gpumodel.Spec{Share: 25, Program: gpumodel.Inference, LatencyCritical: true}
-	alone := gpumodel.Simulate(gpumodel.Options{}, span, server).Jobs[0].P99
-	for name, test := range map[string]struct {
-		jobs jobs
-		most float64
-	}{
-		"one trainer":  {jobs{server, job(75, gpumodel.Training)}, 6},
-		"two trainers": {jobs{server, job(50, gpumodel.Training), job(25, gpumodel.Training)}, 10},
-	} {
-		underAllConditions(t, name, func(t *testing.T, options gpumodel.Options) {
-			got := gpumodel.Simulate(options, 20*time.Second, test.jobs...)
-			served := got.Jobs[0]
-			expectAtMost(t, "the rise in p99, in percent", 100*float64(served.P99-alone)/float64(alone), test.most)
-			expectAtLeast(t, "training's part of what is left", 100*(got.Used-served.Time)/(100-served.Time), 90)
-			expectAtMost(t, "clashes of tiny slices", float64(got.TinyClashes), 0)
-		})
+	for kind, program := range map[string]gpumodel.Program{"eager": gpumodel.Inference, "graph": gpumodel.GraphInference} {
+		server := gpumodel.Spec{Share: 25, Program: program, LatencyCritical: true}
+		alone := gpumodel.Simulate(h100(), span, server).Jobs[0].P99
+		for name, test := range map[string]struct {
+			jobs jobs
+			most float64
+		}{
+			"one trainer":  {jobs{server, job(75, gpumodel.Training)}, 5},
+			"two trainers": {jobs{server, job(50, gpumodel.Training), job(25, gpumodel.Training)}, 10},
+		} {
+			underAllConditions(t, kind+" beside "+name, func(t *testing.T, options gpumodel.Options) {
+				got := gpumodel.Simulate(options, time.Minute, test.jobs...)
+				served := got.Jobs[0]
+				expectAtMost(t, "the rise in p99, in percent", 100*float64(served.P99-alone)/float64(alone), test.most)
+				expectAtLeast(t, "training's part of what is left", 100*(got.Used-served.Time)/(100-served.Time), 90)
+				expectAtMost(t, "clashes of tiny slices", float64(got.TinyClashes), 0)
+			})
+		}
 	}
 }
 

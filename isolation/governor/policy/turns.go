@@ -59,16 +59,10 @@ func (c *card) measureCycle() {
 			rates += s.rate
 		}
 	}
-	c.cycle, c.drift = clamp(cycle, minCycle, maxCycle)+c.jitter(), 0
+	c.cycle, c.drift = clamp(cycle, minCycle, maxCycle)+scale(cycleJitter, scatter(c.heldSince)), 0
 	if rates > 0 {
 		c.drift = scale(credit, 1/rates)
 	}
-}
-
-// jitter changes with each turn. A time's remainder by a small prime is as good as random.
-func (c *card) jitter() time.Duration {
-	const prime = 997
-	return scale(cycleJitter, float64(c.heldSince%prime)/prime)
 }
 
 func (c *card) mostDue() (next *seat) {

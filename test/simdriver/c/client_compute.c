@@ -92,6 +92,22 @@ static void work(char **arguments) {
     answer(ok);
 }
 
+// kernels LENGTH GAP SECONDS launches single kernels with gaps between them, both in milliseconds.
+static void kernels(char **arguments) {
+    uint64_t length = parse_size(arguments[0]) * MILLISECOND, gap = parse_size(arguments[1]) * MILLISECOND;
+    uint64_t until = now() + (uint64_t)(strtod(arguments[2], NULL) * 1e9);
+    bool ok = start_context();
+    while (ok && now() < until) {
+        for (uint64_t ran = launch(1).ran, end = ran + length; ran < end;) {
+            usleep((end - ran) / 1000);
+            ran = sim_set_work(cuda.gpu->instance, true).ran;
+        }
+        finish();
+        usleep(gap / 1000);
+    }
+    answer(ok);
+}
+
 static void compute(NO_ARGUMENTS) {
     start_cuda();
     struct sim_work state = sim_set_work(cuda.gpu->instance, -1);
@@ -102,6 +118,11 @@ static void compute(NO_ARGUMENTS) {
 // Cards before Ampere accept a group with no engine, and put it on the one that runs kernels.
 static void omit_engine(NO_ARGUMENTS) {
     cuda.omits_engine = true;
+    answer(true);
+}
+
+static void stats_need_group(NO_ARGUMENTS) {
+    sim_stats_need_group();
     answer(true);
 }
 
@@ -153,10 +174,12 @@ static void short_contexts(char **arguments) {
 
 const struct command compute_commands[] = {
     {"busy", 2, busy},
+    {"kernels", 3, kernels},
     {"work", 1, work},
     {"compute", 0, compute},
     {"calls", 0, calls},
     {"omit-engine", 0, omit_engine},
+    {"stats-need-group", 0, stats_need_group},
     {"poke", 2, poke},
     {"short-contexts", 1, short_contexts},
     {0},

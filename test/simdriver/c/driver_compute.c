@@ -6,7 +6,7 @@
 
 #include "driver.h"
 
-enum { TINY_SLICE = 20, SLICE_NANOSECONDS = 2048000 };
+enum { LONGEST_TINY_SLICE = 100, SLICE_NANOSECONDS = 2048000 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare.
 #define FOR_EACH_USER(it, on)                                                                                          \
@@ -65,7 +65,7 @@ static struct sim_user *settle(uint32_t card) {
 static void count_clashes(uint32_t card) {
     int holders = 0;
     FOR_EACH_USER(user, card) {
-        holders += user->slice == TINY_SLICE && !user->paused && is_alive(user);
+        holders += user->slice && user->slice <= LONGEST_TINY_SLICE && !user->paused && is_alive(user);
     }
     books->header.cards[card].tiny_clashes += holders > 1;
 }
@@ -129,9 +129,21 @@ uint32_t set_slice(const struct sim_object *group, void *params) {
     return OK;
 }
 
+static bool stats_need_group;
+
+void sim_stats_need_group(void) {
+    stats_need_group = true;
+}
+
 uint32_t switch_stats(const struct sim_object *subdevice, void *params) {
-    if (!compute_channel(subdevice, subdevice->client, U32(params, 0)) || U32(params, 4) != 0)
+    const struct sim_object *named = find_object(subdevice->client, U32(params, 0));
+    bool is_group = named && named->class_id == GROUP && named->bytes && named->parent == subdevice->parent;
+    if (!(is_group || compute_channel(subdevice, subdevice->client, U32(params, 0))) || U32(params, 4) != 0)
         return bad_call(SWITCH_STATS);
+    if (is_group != stats_need_group) {
+        log_call("refused", SWITCH_STATS);
+        return INVALID_ARGUMENT;
+    }
     const struct sim_user *user = settle(subdevice->card);
     U32(params, 8) = U32(params, 12) = U32(params, 24) = user->evictions + user->shared / (2ULL * SLICE_NANOSECONDS);
     log_call("probe", U32(params, 24));

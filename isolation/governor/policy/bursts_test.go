@@ -1,0 +1,102 @@
+package policy_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"gpushare.io/gpushare/test/gpumodel"
+)
+
+// Queue pointers show the launch of a single kernel, and nothing of its length.
+
+func singleKernels(kernel, gap time.Duration) gpumodel.Program {
+	return gpumodel.Program{Kernels: 1, Kernel: kernel, Think: gap}
+}
+
+// forEachRhythm tries even kernels and gaps, and random ones with the same means.
+func forEachRhythm(t *testing.T, test func(t *testing.T, program gpumodel.Program, demand float64)) {
+	t.Helper()
+	for _, kernel := range []int{1, 2, 3, 6, 10, 30, 100} {
+		for _, gap := range []int{0, 2, 5, 8, 15, 30, 100} {
+			for _, random := range []bool{false, true} {
+				program := singleKernels(time.Duration(kernel)*ms, time.Duration(gap)*ms)
+				program.Uneven, program.Requests = random, random
+				t.Run(fmt.Sprintf("%d ms, gaps of %d, random %t", kernel, gap, random), func(t *testing.T) {
+					t.Parallel()
+					test(t, program, 100*float64(kernel)/float64(kernel+gap))
+				})
+			}
+		}
+	}
+}
+
+func TestSingleKernelsLeaveNeighboursTheirShares(t *testing.T) {
+	forEachRhythm(t, func(t *testing.T, program gpumodel.Program, _ float64) {
+		for _, spec := range []gpumodel.Spec{{Share: 10}, {Share: 25}, {Share: 25, LatencyCritical: true}} {
+			spec.Program = program
+			got := gpumodel.Simulate(h100(), 3*span, spec, busy(100-spec.Share))
+			expectAtLeast(t, fmt.Sprint("the time of a neighbour with ", 100-spec.Share), got.Jobs[1].Time, float64(100-spec.Share-3))
+		}
+	})
+}
+
+func TestSingleKernelsKeepToTheirCap(t *testing.T) {
+	forEachRhythm(t, func(t *testing.T, program gpumodel.Program, demand float64) {
+		got := gpumodel.Simulate(h100(), 5*span, gpumodel.Spec{Share: 25, Limit: 25, Program: program}).Jobs[0]
+		most := 29.0
+		if program.Uneven { // Only a sample of its kernels is timed.
+			most = 32
+		}
+		expectAtMost(t, "its time", got.Time, most)
+		expectAtLeast(t, "its speed", 100*got.Time/demand, 22)
+		expectAtMost(t, "its shim's time in the driver", got.InDriver, 3)
+		if demand < 15 {
+			expectAtMost(t, "its time throttled", got.Throttled, 3)
+		}
+	})
+}
+
+func TestServerWithinItsShareStaysFirst(t *testing.T) {
+	for name, program := range map[string]gpumodel.Program{
+		"short requests at a steady rate": singleKernels(ms, 6*ms),
+		"rare requests":                   {Kernels: 1, Kernel: 4 * ms, Think: 500 * ms, Requests: true},
+		"long requests":                   {Kernels: 1, Kernel: 15 * ms, Think: 150 * ms, Requests: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := gpumodel.Spec{Share: 25, Program: program, LatencyCritical: true}
+			m := gpumodel.New(h100())
+			m.Add(server)
+			m.Add(busy(75))
+			m.Run(20 * time.Second)
+			p99 := m.Measure(5 * time.Minute).Jobs[0].P99
+			expectAtMost(t, "the delay at p99, in ms", float64(p99-program.Kernel)/float64(ms), 0.35)
+		})
+	}
+}
+
+func TestChargesFollowAChangeOfWork(t *testing.T) {
+	for name, kernel := range map[string]time.Duration{"longer requests": 20 * ms, "a kernel that never ends": time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m := gpumodel.New(h100())
+			server := m.Add(gpumodel.Spec{Share: 25, Program: gpumodel.GraphInference, LatencyCritical: true})
+			m.Add(busy(75))
+			m.Run(span)
+			server.Program.Kernel = kernel
+			m.Run(30 * time.Second)
+			expectAtLeast(t, "the neighbour's time", m.Measure(span).Jobs[1].Time, 72)
+		})
+	}
+	t.Run("shorter requests", func(t *testing.T) {
+		t.Parallel()
+		m := gpumodel.New(h100())
+		server := m.Add(gpumodel.Spec{Share: 25, Program: gpumodel.LongKernels, LatencyCritical: true})
+		m.Add(busy(75))
+		m.Run(span)
+		server.Program = gpumodel.GraphInference
+		m.Run(30 * time.Second)
+		expectAtMost(t, "the server's time throttled", m.Measure(span).Jobs[0].Throttled, 1)
+	})
+}
