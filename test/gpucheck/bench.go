@@ -3,7 +3,9 @@ package gpucheck
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -12,6 +14,8 @@ const (
 	settle = 0.1
 	// measure is the usual length of the rest. All of the table's scenes have to fit in three minutes.
 	measure = 0.7
+	// plainMeasure is enough under time-slicing, whose turns last 2 ms. No row is judged by it.
+	plainMeasure = measure / 2
 	// plainWorkers is the most processes that any scene has.
 	plainWorkers = 5
 
@@ -61,15 +65,19 @@ func (s scene) plain() scene {
 type bench struct {
 	stage
 	length float64
-	// solos are measured again for each line-up of tenants, because a card's speed drifts as it warms.
 	lineUp []tenant
-	solos  map[string]steps
+	solos  map[soloKey]steps
 	// speeds keeps rows from repeating a scene: plain time-slicing, for one, knows nothing of shares.
 	speeds map[string][]float64
 }
 
+type soloKey struct {
+	part
+	window span
+}
+
 func newBench(stage stage, length float64) *bench {
-	return &bench{stage: stage, length: length, solos: map[string]steps{}, speeds: map[string][]float64{}}
+	return &bench{stage: stage, length: length, solos: map[soloKey]steps{}, speeds: map[string][]float64{}}
 }
 
 func (b *bench) window(times float64) span { return span{settle, settle + times*measure*b.length} }
@@ -84,18 +92,25 @@ func (b *bench) row(name, target string, tenants []tenant, run func(context.Cont
 		if len(t.cards) < 2 && slices.ContainsFunc(tenants, func(t tenant) bool { return t.cards != firstCard }) {
 			return Result{}, skipped("needs --second-gpu")
 		}
-		// Caps are judged by time, on which drift has no bearing.
-		if !slices.Equal(b.lineUp, tenants) && tenants[0].cap == 0 {
-			clear(b.solos)
-		}
 		b.lineUp = tenants
 		return run(ctx, t)
 	}}
 }
 
+// afresh has speeds alone measured again from the first of these rows on, because a card slows as it warms.
+// The kernel-* workloads go by the card's timer, so theirs stand.
+func (b *bench) afresh(rows []row) []row {
+	run := rows[0].run
+	rows[0].run = func(ctx context.Context, t *trial) (Result, error) {
+		maps.DeleteFunc(b.solos, func(key soloKey, _ steps) bool { return !strings.HasPrefix(key.workload, "kernel-") })
+		return run(ctx, t)
+	}
+	return rows
+}
+
 // solo plays one part with the card to itself, and without gpushare.
 func (b *bench) solo(ctx context.Context, t *trial, p part, window span) (steps, error) {
-	key := fmt.Sprint(p, window)
+	key := soloKey{p, window}
 	if b.solos[key] == nil {
 		played, err := b.play(ctx, t, scene{tenants: b.lineUp, parts: []part{p}, window: window}.plain())
 		if err != nil {
@@ -144,6 +159,16 @@ func (b *bench) speedsIn(ctx context.Context, t *trial, s scene) ([]float64, err
 	return speeds, nil
 }
 
+// plainSpeeds are a scene's speeds under time-slicing.
+func (b *bench) plainSpeeds(ctx context.Context, t *trial, s scene) ([]float64, error) {
+	working := slices.DeleteFunc(slices.Clone(s.parts), func(p part) bool { return p == part{} })
+	if len(working) == 1 && working[0].rest == 0 {
+		return []float64{100}, nil // A job alone, by definition.
+	}
+	s.window = span{settle, settle + plainMeasure*b.length}
+	return b.speedsIn(ctx, t, s.plain())
+}
+
 // verdict describes a scene's speeds, and says whether they meet a target.
 type verdict func(speeds []float64) (text string, met bool)
 
@@ -154,8 +179,7 @@ func (b *bench) compare(ctx context.Context, t *trial, s scene, decide verdict) 
 		return Result{}, err
 	}
 	measured, met := decide(fenced)
-	s.window = b.window(1) // Time slices are too short to need a longer one.
-	plain, err := b.speedsIn(ctx, t, s.plain())
+	plain, err := b.plainSpeeds(ctx, t, s)
 	if err != nil {
 		return Result{}, fmt.Errorf("%s; but without gpushare: %w", measured, err)
 	}

@@ -41,11 +41,9 @@ func (b *bench) judgeCap(ctx context.Context, t *trial, s scene) (Result, error)
 	if err != nil {
 		return Result{}, err
 	}
-	plain := []float64{100} // A job alone, by definition.
-	if len(s.parts) > 1 {
-		if plain, err = b.speedsIn(ctx, t, s.plain()); err != nil {
-			return Result{}, err
-		}
+	plain, err := b.plainSpeeds(ctx, t, s)
+	if err != nil {
+		return Result{}, err
 	}
 	percent, pause, seen := cardTime(played[0], s.window, 1/full)
 	measured, met := near(1, s.tenants[0].cap)([]float64{percent})

@@ -11,37 +11,36 @@ import (
 // rows keeps the rows of one line-up together, so that its workers start only once. Rows for a job
 // alone come first, because the governor goes on watching a neighbour for a while after it stops.
 func (b *bench) rows() []row {
-	var (
-		busy = []part{{workload: "matmul"}, {workload: "graphs"}, {workload: "train"}, {workload: "sort"}}
-		rows []row
-	)
-	onEach := func(makers ...func(part) []row) {
-		for _, job := range busy {
+	matmul, graphs, train, sort := part{workload: "matmul"}, part{workload: "graphs"}, part{workload: "train"}, part{workload: "sort"}
+	onEach := func(makers ...func(part) []row) (rows []row) {
+		for _, job := range []part{matmul, graphs, train, sort} {
 			for _, maker := range makers {
 				rows = append(rows, maker(job)...)
 			}
 		}
+		return rows
 	}
-	onEach(b.shares(75, 25), b.total(99, 75, 25), b.besideWaiters, b.halfIdle, b.arrival("arrival"))
-	rows = append(rows, b.cpuRows(busy[1])...)
-	rows = append(rows, b.arrival("arrival-after-quiet")(busy[1])...) // The last row put the governor to sleep.
-	rows = append(rows, b.monitorCompute(busy[1]), b.neighbourStopped(busy[0]))
-	rows = append(rows, b.latency(5, 75), b.latency(10, 38, 37), b.trainersWithoutGovernor())
-	onEach(b.fourProcesses)
-	onEach(b.lone)
-	onEach(b.shares(90, 10))
-	onEach(b.shares(99, 1))
-	onEach(b.shares(50, 30, 20))
-	onEach(b.total(98, 20, 20, 20, 20, 20))
-	onEach(b.capped(10, false))
-	onEach(b.capped(10, true))
-	rows = append(rows, b.cappedLongKernel(), b.capWithoutGovernor(busy[0]))
-	onEach(b.capped(25, false))
-	onEach(b.capped(25, true))
-	onEach(b.capped(50, false), b.capChange)
-	onEach(b.capped(50, true))
-	onEach(b.twoCards)
-	return rows
+	return slices.Concat(
+		onEach(b.shares(75, 25), b.total(99, 75, 25), b.besideWaiters, b.halfIdle, b.arrival("arrival")),
+		b.cpuRows(graphs),
+		b.arrival("arrival-after-quiet")(graphs), // The last row put the governor to sleep.
+		[]row{b.monitorCompute(graphs), b.neighbourStopped(matmul)},
+		[]row{b.latency(5, 75), b.latency(10, 38, 37), b.trainersWithoutGovernor()},
+		b.afresh(onEach(b.lone)),
+		onEach(b.shares(90, 10)),
+		b.afresh(onEach(b.shares(99, 1))),
+		onEach(b.shares(50, 30, 20)),
+		b.afresh(onEach(b.total(98, 20, 20, 20, 20, 20))),
+		onEach(b.fourProcesses),
+		onEach(b.capped(10, false)),
+		onEach(b.capped(10, true)),
+		[]row{b.cappedLongKernel(), b.capWithoutGovernor(matmul)},
+		onEach(b.capped(25, false)),
+		onEach(b.capped(25, true)),
+		onEach(b.capped(50, false), b.capChange),
+		onEach(b.capped(50, true)),
+		onEach(b.twoCards),
+	)
 }
 
 func withShares(shares ...int) []tenant {
