@@ -16,6 +16,8 @@ const (
 	measure = 0.7
 	// plainMeasure is enough under time-slicing, whose turns last 2 ms. No row is judged by it.
 	plainMeasure = measure / 2
+	// learning is how long the governor takes to time work that queue pointers hide. Meanwhile it pauses the job often.
+	learning = 2
 	// plainWorkers is the most processes that any scene has.
 	plainWorkers = 5
 
@@ -65,6 +67,8 @@ func (s scene) plain() scene {
 type bench struct {
 	stage
 	length float64
+	// warmUp comes before the window of a job with hidden work.
+	warmUp float64
 	lineUp []tenant
 	solos  map[soloKey]steps
 	// speeds keeps rows from repeating a scene: plain time-slicing, for one, knows nothing of shares.
@@ -77,10 +81,14 @@ type soloKey struct {
 }
 
 func newBench(stage stage, length float64) *bench {
-	return &bench{stage: stage, length: length, solos: map[soloKey]steps{}, speeds: map[string][]float64{}}
+	return &bench{stage: stage, length: length, warmUp: learning, solos: map[soloKey]steps{}, speeds: map[string][]float64{}}
 }
 
-func (b *bench) window(times float64) span { return span{settle, settle + times*measure*b.length} }
+func (b *bench) window(times float64) span { return b.windowAfter(settle, times) }
+
+func (b *bench) windowAfter(start, times float64) span {
+	return span{start, start + times*measure*b.length}
+}
 
 func (b *bench) scene(tenants []tenant, parts ...part) scene {
 	return scene{tenants: tenants, parts: parts, window: b.window(1)}

@@ -151,12 +151,13 @@ func TestOnTheSimulatedDriver(t *testing.T) {
 	t.Run("workers that ignore their shares fail", func(t *testing.T) {
 		t.Setenv(envFault, "unhindered")
 		want := map[string]string{
-			"compute/shares-75:25/sort":   "FAIL 100.0 : 100.0 | 100.0 : 100.0",
-			"compute/four-processes/sort": "FAIL 100.0 : 400.0, least 100.0 | 100.0 : 400.0, least 100.0",
-			"compute/cap-change/sort":     "FAIL never",
-			"compute/two-cards/sort":      "SKIP needs --second-gpu",
+			"compute/shares-75:25/sort":      "FAIL 100.0 : 100.0 | 100.0 : 100.0",
+			"compute/four-processes/sort":    "FAIL 100.0 : 400.0, least 100.0 | 100.0 : 400.0, least 100.0",
+			"compute/cap-change-10-50/sort":  "FAIL the first cap did not hold",
+			"compute/cap-change-50-10/train": "FAIL never",
+			"compute/two-cards/sort":         "SKIP needs --second-gpu",
 		}
-		got := report(t, newCheck(t, programs, shim), "(75:25|four-processes|cap-change|two-cards)/sort")
+		got := report(t, newCheck(t, programs, shim), "(shares-75:25|four-processes|cap-change-.*|two-cards)/sort|cap-change-.*/train")
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
@@ -176,8 +177,19 @@ func TestOnTheSimulatedDriver(t *testing.T) {
 		}
 	})
 	t.Run("the rows whose jobs wait, rest or come late get figures", func(t *testing.T) {
-		rows := report(t, newCheck(t, programs, shim), "(sync-1ms|half-idle|arrival|lone-10|cap-25-beside)/sort")
+		rows := report(t, newCheck(t, programs, shim), "(sync-1ms-75:25|half-idle|arrival|lone-10|cap-25-beside)/sort")
 		expect(t, rows, 5, `^(PASS|FAIL) ([0-9][^|]*|never) \| ([0-9]|never)`)
+	})
+	t.Run("so do the rows that warm up", func(t *testing.T) {
+		c, stage := newCheck(t, programs, shim), new(workerStage)
+		defer stage.clear()
+		found, err := c.Backend.Discover()
+		c.cards, c.Only = found.Cards, regexp.MustCompile("gaps|latency-beside-2")
+		b, rows := newBench(stage, c.Length), map[string]string{}
+		b.warmUp = settle
+		must.Succeed(t, err, c.runRows(t.Context(), b.rows(), func(r Result) { rows[r.Name] = string(r.Verdict) + " " + r.Measured }))
+		// A loaded machine makes a slow card.
+		expect(t, rows, 3, `^(PASS|FAIL) ([0-9.]+( : [0-9.]+)?$|p99 .* requests)|^SKIP a request takes`)
 	})
 	t.Run("the rows that watch processes find them", func(t *testing.T) {
 		rows := report(t, newCheck(t, programs, shim), "compute/(cpu-contended|monitor)")

@@ -21,23 +21,32 @@ func (b *bench) rows() []row {
 		return rows
 	}
 	return slices.Concat(
-		onEach(b.shares(75, 25), b.total(99, 75, 25), b.besideWaiters, b.halfIdle, b.arrival("arrival")),
+		onEach(b.shares(75, 25), b.total(99, 75, 25), b.halfIdle, b.arrival("arrival")),
+		// Once it has seen a worker's long kernels, the governor would wait out much of half-idle's rests.
+		onEach(b.besideWaiters),
 		b.cpuRows(graphs),
 		b.arrival("arrival-after-quiet")(graphs), // The last row put the governor to sleep.
 		[]row{b.monitorCompute(graphs), b.neighbourStopped(matmul)},
-		[]row{b.latency(5, 75), b.latency(10, 38, 37), b.trainersWithoutGovernor()},
+		[]row{b.latency(5, 1), b.latency(10, 2), b.trainersWithoutGovernor()},
+		[]row{b.criticalGaps(matmul), b.cappedGaps()},
 		b.afresh(onEach(b.lone)),
 		onEach(b.shares(90, 10)),
+		[]row{b.synchronising(1, train, 90, 10), b.synchronising(10, sort, 90, 10)},
 		b.afresh(onEach(b.shares(99, 1))),
+		[]row{b.synchronising(1, graphs, 99, 1), b.synchronising(10, matmul, 99, 1)},
+		// Each of the next line-ups leaves more room for drift than the last.
+		onEach(b.total(98, 20, 20, 20, 20, 20)),
 		onEach(b.shares(50, 30, 20)),
-		b.afresh(onEach(b.total(98, 20, 20, 20, 20, 20))),
+		[]row{b.synchronising(1, sort, 50, 30, 20), b.synchronising(10, train, 50, 30, 20)},
 		onEach(b.fourProcesses),
 		onEach(b.capped(10, false)),
+		[]row{b.capChange(graphs, 10, 50), b.capChange(sort, 10, 50)},
 		onEach(b.capped(10, true)),
 		[]row{b.cappedLongKernel(), b.capWithoutGovernor(matmul)},
 		onEach(b.capped(25, false)),
 		onEach(b.capped(25, true)),
-		onEach(b.capped(50, false), b.capChange),
+		onEach(b.capped(50, false)),
+		[]row{b.capChange(matmul, 50, 10), b.capChange(train, 50, 10)},
 		onEach(b.capped(50, true)),
 		onEach(b.twoCards),
 	)
@@ -73,14 +82,24 @@ func totalling(least float64) verdict {
 }
 
 func (b *bench) shares(shares ...int) func(part) []row {
-	name := "shares-" + strings.ReplaceAll(strings.Trim(fmt.Sprint(shares), "[]"), " ", ":")
-	return func(job part) []row {
-		s := b.scene(withShares(shares...), slices.Repeat([]part{job}, len(shares))...)
-		if slices.Min(shares) < 5 { // So small a share gets a turn only a few times a second.
-			s.window = b.window(2)
-		}
-		return []row{b.sceneRow(name, job, "each within 1", s, near(1, shares...))}
+	return func(job part) []row { return []row{b.split("shares", job, job, shares)} }
+}
+
+// synchronising has the largest share wait for each of its kernels.
+func (b *bench) synchronising(milliseconds int, neighbour part, shares ...int) row {
+	waiter := part{workload: fmt.Sprintf("kernel-%dms", milliseconds), burst: 1}
+	return b.split(fmt.Sprintf("sync-%dms", milliseconds), waiter, neighbour, shares)
+}
+
+// split wants each job to get its share. All but the first run the same workload.
+func (b *bench) split(name string, first, others part, shares []int) row {
+	s := b.scene(withShares(shares...), slices.Repeat([]part{others}, len(shares))...)
+	s.parts[0] = first
+	if slices.Min(shares) < 5 { // So small a share gets a turn only a few times a second.
+		s.window = b.window(2)
 	}
+	name += "-" + strings.ReplaceAll(strings.Trim(fmt.Sprint(shares), "[]"), " ", ":")
+	return b.sceneRow(name, others, "each within 1", s, near(1, shares...))
 }
 
 func (b *bench) total(least float64, shares ...int) func(part) []row {
@@ -92,12 +111,11 @@ func (b *bench) total(least float64, shares ...int) func(part) []row {
 
 // besideWaiters puts the job beside one that waits for each of its kernels.
 func (b *bench) besideWaiters(job part) []row {
-	tenants := withShares(75, 25)
-	long := b.scene(tenants, job, part{workload: "kernel-100ms", burst: 1})
+	long := b.scene(withShares(75, 25), job, part{workload: "kernel-100ms", burst: 1})
 	long.window = b.window(3) // One such kernel is due every 0.4 s.
 	return []row{
-		b.sceneRow("sync-1ms", job, "75 : 25 within 1", b.scene(tenants, part{workload: "kernel-1ms", burst: 1}, job), near(1, 75, 25)),
-		b.sceneRow("sync-10ms", job, "75 : 25 within 1", b.scene(tenants, part{workload: "kernel-10ms", burst: 1}, job), near(1, 75, 25)),
+		b.synchronising(1, job, 75, 25),
+		b.synchronising(10, job, 75, 25),
 		b.sceneRow("long-kernels", job, "75 : 25 within 3", long, near(3, 75, 25)),
 	}
 }
@@ -112,7 +130,9 @@ func (b *bench) halfIdle(job part) []row {
 		}
 		burst := math.Ceil(0.020 * rate)
 		resting := part{workload: job.workload, burst: int(burst), rest: burst / rate}
-		return b.compare(ctx, t, b.scene(tenants, resting, job), totalling(95))
+		s := b.scene(tenants, resting, job)
+		s.window = b.windowAfter(b.warmUp/4, 1) // A job that takes turns is timed most in its first half second.
+		return b.compare(ctx, t, s, totalling(95))
 	})}
 }
 

@@ -62,7 +62,7 @@ func (b *bench) neighbourStopped(job part) row {
 func (b *bench) capWithoutGovernor(job part) row {
 	return b.whileStopped("governor-stopped/cap-25", "within 2", b.scene(cappedAt(25), job), findKeepers,
 		func(played []steps, window span, stepAlone float64) (string, bool) {
-			percent, _, _ := cardTime(played[0], window, stepAlone)
+			percent, _ := cardTime(played[0], window, stepAlone)
 			return near(2, 25)([]float64{percent})
 		})
 }
@@ -70,7 +70,7 @@ func (b *bench) capWithoutGovernor(job part) row {
 // trainersWithoutGovernor fails if one of two trainers stays paused, or keeps its tiny slice.
 func (b *bench) trainersWithoutGovernor() row {
 	const least = 30
-	return b.whileStopped("governor-stopped/trainers", fmt.Sprint("each at least ", least), b.besideServer(38, 37), findKeepers,
+	return b.whileStopped("governor-stopped/trainers", fmt.Sprint("each at least ", least), b.besideServer(2), findKeepers,
 		func(played []steps, window span, stepAlone float64) (string, bool) {
 			speeds := []float64{100 * played[1].rate(window) * stepAlone, 100 * played[2].rate(window) * stepAlone}
 			return formatRatio(speeds), slices.Min(speeds) >= least

@@ -11,7 +11,6 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"gpushare.io/gpushare/api"
 	"gpushare.io/gpushare/test/must"
 	"gpushare.io/gpushare/test/simdriver"
 )
@@ -120,8 +119,7 @@ func TestFailureRowsJudgeTheTimeAfterOrdersLapse(t *testing.T) {
 		"the first trainer stays paused":    {"governor-stopped/trainers", []steps{then(10), then(0), then(80)}, "FAIL 0.0 : 80.0"},
 		"the second one keeps a tiny slice": {"governor-stopped/trainers", []steps{then(10), then(80), then(5)}, "FAIL 80.0 : 5.0"},
 	} {
-		c := &Check{Out: t.TempDir(), Length: 1, cards: make([]api.Card, 1)}
-		got := playRow(t, c, func(_ context.Context, _ *trial, s scene) ([]steps, error) {
+		got := playRow(t, modelCheck(t), func(_ context.Context, _ *trial, s scene) ([]steps, error) {
 			if s.watch == nil {
 				return []steps{inTurns(cost, 1, 1, 0)}, nil
 			}
