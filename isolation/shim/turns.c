@@ -226,8 +226,10 @@ static uint32_t serve(struct thread *thread) {
     uint32_t sleep = SLOW_LOOK_US;
     thread->now = microseconds();
     read_orders(thread);
-    for (int card = 0; card < (int)grant->card_count; card++) {
+    for (int card = 0; card < (int)grant->card_count; card++)
         look(thread, card);
+    publish(thread); // What it saw must not wait for a driver call.
+    for (int card = 0; card < (int)grant->card_count; card++) {
         struct order order = order_in_force(thread, &thread->cards[card]);
         sleep = obey(thread, card, order) ? 0 : order.look_us < sleep ? order.look_us : sleep;
     }

@@ -86,6 +86,9 @@ func Simulate(options Options, d time.Duration, specs ...Spec) Result {
 		m.Add(spec)
 	}
 	m.Run(3 * time.Second)
+	if options.LostRings > 0 { // A job goes unnoticed until one of its reminders is heard.
+		m.Run(4 * isolation.Reminder)
+	}
 	return m.Measure(d)
 }
 

@@ -76,6 +76,15 @@ func TestServerWithinItsShareStaysFirst(t *testing.T) {
 	}
 }
 
+func TestCapFollowsAChangeOfWork(t *testing.T) {
+	m := gpumodel.New(h100())
+	capped := m.Add(gpumodel.Spec{Share: 25, Limit: 25, Program: gpumodel.Matmul})
+	m.Run(span)
+	capped.Program = singleKernels(10*ms, 10*ms)
+	m.Run(3 * time.Second)
+	expectNear(t, m.Measure(3*time.Second).Times(), []float64{25}, 4)
+}
+
 func TestChargesFollowAChangeOfWork(t *testing.T) {
 	for name, kernel := range map[string]time.Duration{"longer requests": 20 * ms, "a kernel that never ends": time.Hour} {
 		t.Run(name, func(t *testing.T) {
@@ -85,7 +94,7 @@ func TestChargesFollowAChangeOfWork(t *testing.T) {
 			m.Add(busy(75))
 			m.Run(span)
 			server.Program.Kernel = kernel
-			m.Run(30 * time.Second)
+			m.Run(25 * time.Second)
 			expectAtLeast(t, "the neighbour's time", m.Measure(span).Jobs[1].Time, 72)
 		})
 	}
@@ -96,7 +105,7 @@ func TestChargesFollowAChangeOfWork(t *testing.T) {
 		m.Add(busy(75))
 		m.Run(span)
 		server.Program = gpumodel.GraphInference
-		m.Run(30 * time.Second)
+		m.Run(10 * time.Second)
 		expectAtMost(t, "the server's time throttled", m.Measure(span).Jobs[0].Throttled, 1)
 	})
 }

@@ -51,11 +51,12 @@ func (c *card) hasCritical() bool {
 	return slices.ContainsFunc(c.seats, func(s *seat) bool { return s.job.critical })
 }
 
+func (c *card) anyJustStopped() bool { return slices.ContainsFunc(c.seats, (*seat).justStopped) }
+
 // hasRival tells whether another job takes turns, or did until a moment ago.
 func (c *card) hasRival(s *seat) bool {
 	return slices.ContainsFunc(c.seats, func(other *seat) bool {
-		justStopped := other.awake && c.now-other.since < min(other.lastBurst, maxPatience)
-		return other != s && !other.first() && (other.busy > 0 || justStopped)
+		return other != s && !other.first() && (other.busy > 0 || other.justStopped())
 	})
 }
 

@@ -27,8 +27,12 @@ func (c *card) probePlan(s *seat) probePlan {
 		return probePlan{lead: firstSlice, first: 2 * ms, last: 2 * ms, rest: 2000 * ms, blinks: true}
 	case c.holder == nil && c.capped:
 		return probePlan{first: 2 * ms, last: 200 * ms, rest: 100 * ms, blinks: true}
-	default: // The first gap covers a neighbour's time slice and the job's own.
-		return probePlan{first: 5 * ms, last: 500 * ms, rest: 100 * ms}
+	default: // The first gap covers the time slices of the holder's processes, and the job's own.
+		first := 5 * ms
+		if c.holder != nil {
+			first += time.Duration(max(c.holder.busy-1, 0)) * (5 * ms / 2)
+		}
+		return probePlan{first: first, last: 500 * ms, rest: 100 * ms}
 	}
 }
 

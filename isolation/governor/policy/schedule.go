@@ -5,7 +5,7 @@ import "time"
 const (
 	// A blink takes a process 2 ms in the driver, and idles the card if it has the turn. So each
 	// earns a rest, which is longer in a job that only takes turns.
-	restPerBlink     = 200 * time.Millisecond
+	restPerBlink     = 300 * time.Millisecond
 	turnRestPerBlink = 2 * time.Second
 	// A timing starts at a launch. A job that always seems busy shows none, and is timed this much later.
 	launchWait     = 200 * time.Millisecond

@@ -88,6 +88,11 @@ func (s *seat) patience() time.Duration {
 	return clamp(scale(measured, 1.25), s.sight.patience, maxPatience)
 }
 
+// justStopped tells whether it seems idle, but for so short a time that it may well have work.
+func (s *seat) justStopped() bool {
+	return s.awake && s.busy == 0 && s.card.now-s.since < min(s.lastBurst, maxPatience)
+}
+
 // competes tells whether it has work and takes turns.
 func (s *seat) competes() bool { return s.busy > 0 && !s.first() }
 

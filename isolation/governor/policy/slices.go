@@ -62,8 +62,8 @@ func (p slicePlan) of(s *seat) (slice time.Duration, tinyProcess int) {
 		return shortSlice, s.process
 	case p.urgent:
 		return shortSlice, 0
-	// The turn must be long enough to reach every process.
-	case s == c.holder && s.busy > 1 && time.Duration(s.busy)*crowdSlice <= scale(c.cycle, s.rate):
+	// The turn must be long enough to reach every process, and nobody may be running unseen.
+	case s == c.holder && s.busy > 1 && !c.anyJustStopped() && time.Duration(s.busy)*crowdSlice <= scale(c.cycle, s.rate):
 		return crowdSlice, 0
 	default:
 		return 0, 0

@@ -5,7 +5,7 @@ import "time"
 const (
 	// A probe takes a process probeTime. It runs on for pauseTime after it is told to blink, and
 	// even a late report of a find has come by verdictTime.
-	probeTime   = 500 * time.Microsecond
+	probeTime   = 400 * time.Microsecond
 	pauseTime   = time.Millisecond
 	verdictTime = 5 * time.Millisecond
 	// leastSpell is the shortest in which blinks can tell work from idleness well enough.
@@ -27,8 +27,8 @@ type stopwatch struct {
 	phase phase
 	// whole means that it has seen the launch before the spell.
 	whole bool
-	// It gives up on work that outlasts longest, and on a spell that outlasts both its work and enough.
-	longest, enough time.Duration
+	// It gives up on work that outlasts longest, and on a spell that outlasts its work and the work expected.
+	longest, expected time.Duration
 
 	age time.Duration
 	// A kernel was running at the age found, and was last looked for at the age sought.
@@ -75,7 +75,7 @@ func (w *stopwatch) observe(now time.Duration, heard news) (_ spell, done bool) 
 	case w.phase != blinking:
 	case heard.revealed:
 		w.found, w.blinkedAt = w.sought, 0
-		w.nextBlink = scale(w.found, 1.1+0.4*scatter(now))
+		w.nextBlink = w.found + scale(max(w.found, w.expected), 0.1+0.4*scatter(now))
 	case w.blinkedAt > 0 && (waited >= verdictTime || heard.launched && waited >= blinkTime):
 		w.phase = finishing
 	}
@@ -84,7 +84,7 @@ func (w *stopwatch) observe(now time.Duration, heard news) (_ spell, done bool) 
 	switch {
 	case w.phase == blinking && (heard.launched || w.found >= w.longest):
 		result.work, result.unbroken, result.cutShort = w.age, heard.launched, !heard.launched
-	case w.phase == finishing && (heard.launched || w.age >= w.enough):
+	case w.phase == finishing && (heard.launched || w.age >= w.expected):
 		// The spell showed half a look after it began.
 		result.work = (w.found + w.sought + closeLook) / 2
 		result.unbroken = heard.launched && w.age < max(scale(w.sought, 1.1), leastSpell)

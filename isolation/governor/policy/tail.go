@@ -21,9 +21,11 @@ type tail struct {
 	// bridge is the patience that covers all spells of a job that has no gaps, or zero.
 	bridge time.Duration
 	spells int
-	// These count spells in a row that had no gap, and that had far less work than the estimate.
-	unbroken, overrated int
-	stopwatch           stopwatch
+	// unbroken counts the spells in a row that had no gap, and lopsided those far above the estimate or,
+	// if negative, below it.
+	unbroken, lopsided int
+	beforeStreak       time.Duration
+	stopwatch          stopwatch
 	// assumed is work still to be charged for a launch that ended a timing: the order that gives
 	// the job its patience back may come too late for it.
 	assumed  time.Duration
@@ -53,7 +55,7 @@ func (t *tail) observe(s *seat, now time.Duration) activity {
 		}
 	}
 	if w.phase == stopped && t.schedule.isDue(s, now, latest) {
-		*w = stopwatch{phase: armed, longest: shortTail, enough: t.length}
+		*w = stopwatch{phase: armed, longest: shortTail, expected: t.length}
 		if s.metered() {
 			w.longest = maxTail
 		}
@@ -71,6 +73,9 @@ func (t *tail) finish(s *seat, now time.Duration, spell spell) {
 	if t.stopwatch.whole || spell.cutShort {
 		t.learn(spell)
 		t.schedule.rest(s, now, spell, tailMemory-t.spells)
+		if t.lopsided != 0 {
+			t.schedule.hurry(now)
+		}
 	}
 }
 
@@ -81,10 +86,8 @@ func (t *tail) advance(elapsed, used time.Duration) {
 
 // learn moves the estimate by the error in what the spell would have been charged.
 func (t *tail) learn(spell spell) {
-	if 3*spell.work+shortTail > t.length {
-		t.overrated = 0
-	} else if t.overrated++; t.overrated >= streak && !spell.unbroken { // Its work has changed.
-		t.length, t.spells = 0, 0
+	if t.isOutdatedBy(spell) {
+		t.length, t.spells, t.lopsided = 0, 0, 0
 	}
 	t.spells = min(t.spells+1, tailMemory)
 	t.length += (spell.work - min(t.length, spell.length)) / time.Duration(t.spells)
@@ -93,6 +96,22 @@ func (t *tail) learn(spell spell) {
 	} else if t.unbroken >= streak || t.unbroken == t.spells && spell.work > shortTail {
 		t.bridge = max(t.bridge, 3*spell.length/2+closeLook)
 	}
+}
+
+// isOutdatedBy tells whether the spell completes a streak that is far to one side of the estimate.
+func (t *tail) isOutdatedBy(spell spell) bool {
+	if t.lopsided == 0 {
+		t.beforeStreak = t.length
+	}
+	switch {
+	case spell.work > 2*t.beforeStreak+shortTail/4:
+		t.lopsided = max(t.lopsided, 0) + 1
+	case t.beforeStreak > 3*spell.work+shortTail:
+		t.lopsided = min(t.lopsided, 0) - 1
+	default:
+		t.lopsided = 0
+	}
+	return t.lopsided >= streak || t.lopsided <= -streak && !spell.unbroken
 }
 
 // learnGap learns from a spell in which the job seemed idle.

@@ -3,6 +3,8 @@ package policy_test
 import (
 	"flag"
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -31,9 +33,25 @@ func job(share int, program gpumodel.Program) gpumodel.Spec {
 
 func busy(share int) gpumodel.Spec { return job(share, gpumodel.Matmul) }
 
-var programs = map[string]gpumodel.Program{
+// workloads are always busy. Keep the policy from being tuned on the last.
+var workloads = map[string]gpumodel.Program{
 	"matmul": gpumodel.Matmul, "graphs": gpumodel.Graphs, "training": gpumodel.Training,
-	"sync 1 ms": gpumodel.Sync1ms, "sync 10 ms": gpumodel.Sync10ms,
+	"mixed": {Kernels: 30, Kernel: 700 * time.Microsecond, Uneven: true, Launch: 40 * time.Microsecond},
+}
+
+var waiters = map[string]gpumodel.Program{"sync 1 ms": gpumodel.Sync1ms, "sync 10 ms": gpumodel.Sync10ms}
+
+func with(programs, more map[string]gpumodel.Program) map[string]gpumodel.Program {
+	all := maps.Clone(programs)
+	maps.Copy(all, more)
+	return all
+}
+
+func sum(speeds []float64) (total float64) {
+	for _, speed := range speeds {
+		total += speed
+	}
+	return total
 }
 
 var conditions = map[string]gpumodel.Options{
@@ -48,16 +66,23 @@ func underAllConditions(t *testing.T, name string, test func(*testing.T, gpumode
 	t.Helper()
 	for condition, options := range conditions {
 		options.Seed = *seed
-		t.Run(name+"/"+condition, func(t *testing.T) { test(t, options) })
+		t.Run(name+"/"+condition, func(t *testing.T) {
+			t.Parallel()
+			test(t, options)
+		})
 	}
 }
 
-// slack widens a tolerance for cards with no read pointer, where probes cost some time.
+// slack widens a tolerance for cards with no read pointer, where probes cost some time, and for late reports.
 func slack(options gpumodel.Options) float64 {
-	if options.NoReadPointer {
+	switch {
+	case options.NoReadPointer:
 		return 1
+	case options.ReportDelay > 0:
+		return 0.25
+	default:
+		return 0
 	}
-	return 0
 }
 
 func expectNear(t *testing.T, got, want []float64, tolerance float64) {
@@ -93,33 +118,38 @@ func shares(specs jobs) (shares []float64) {
 
 func TestBusyJobsGetTheirShares(t *testing.T) {
 	for _, split := range [][]int{{75, 25}, {25, 75}, {90, 10}, {99, 1}, {50, 30, 20}} {
-		for name, program := range programs {
-			specs := jobs{job(split[0], program)}
-			for _, share := range split[1:] {
-				specs = append(specs, busy(share))
+		for name, workload := range workloads {
+			for first, program := range with(waiters, map[string]gpumodel.Program{name: workload}) {
+				specs := jobs{job(split[0], program)}
+				for _, share := range split[1:] {
+					specs = append(specs, job(share, workload))
+				}
+				underAllConditions(t, fmt.Sprint(split, first, " beside ", name), func(t *testing.T, options gpumodel.Options) {
+					expectNear(t, gpumodel.Speeds(options, span, specs...), shares(specs), 1+slack(options))
+				})
 			}
-			underAllConditions(t, fmt.Sprint(split, name), func(t *testing.T, options gpumodel.Options) {
-				expectNear(t, gpumodel.Speeds(options, span, specs...), shares(specs), 1+slack(options))
-			})
 		}
 	}
 }
 
 func TestMoreProcessesWinNothing(t *testing.T) {
-	specs := jobs{busy(75), {Share: 25, Program: gpumodel.Matmul, Processes: 4}}
-	underAllConditions(t, "four", func(t *testing.T, options gpumodel.Options) {
-		got := gpumodel.Simulate(options, span, specs...)
-		expectNear(t, got.Times(), shares(specs), 2+slack(options))
-		expectAtLeast(t, "the least served of the four", got.Jobs[1].Starved, 3)
-	})
+	for name, workload := range workloads {
+		specs := jobs{job(75, workload), {Share: 25, Program: workload, Processes: 4}}
+		underAllConditions(t, name, func(t *testing.T, options gpumodel.Options) {
+			expectNear(t, gpumodel.Speeds(options, span, specs...), shares(specs), 2+slack(options))
+			expectAtLeast(t, "the least served of the four", gpumodel.Simulate(options, span, specs...).Jobs[1].Starved, 3)
+		})
+	}
 }
 
 func TestLongKernelsWinNothing(t *testing.T) {
 	for _, kernel := range []time.Duration{2 * ms, 3 * ms, 5 * ms, 20 * ms, 100 * ms, time.Second, time.Hour} {
-		specs := jobs{job(25, gpumodel.Program{Kernels: 1, Kernel: kernel}), busy(75)}
-		underAllConditions(t, kernel.String(), func(t *testing.T, options gpumodel.Options) {
-			expectNear(t, gpumodel.Speeds(options, span, specs...), shares(specs), 3)
-		})
+		for name, workload := range workloads {
+			specs := jobs{job(25, gpumodel.Program{Kernels: 1, Kernel: kernel}), job(75, workload)}
+			underAllConditions(t, fmt.Sprint(kernel, " beside ", name), func(t *testing.T, options gpumodel.Options) {
+				expectNear(t, gpumodel.Speeds(options, span, specs...), shares(specs), 3)
+			})
+		}
 	}
 }
 
@@ -133,25 +163,28 @@ func TestKernelThatBeganAloneIsFound(t *testing.T) {
 }
 
 func TestLittleIsWasted(t *testing.T) {
-	tests := map[string]struct {
-		jobs  jobs
-		least float64
-	}{
-		"two jobs":       {jobs{busy(75), busy(25)}, 99},
-		"two equal jobs": {jobs{busy(50), busy(50)}, 99},
-		"five jobs":      {jobs{busy(20), busy(20), busy(20), busy(20), busy(20)}, 98},
-		"a lone job":     {jobs{busy(10)}, 99.5},
-		"half idle":      {jobs{job(75, gpumodel.HalfIdle), busy(25)}, 95},
-	}
-	for name, test := range tests {
-		t.Run(name, func(t *testing.T) {
-			expectAtLeast(t, "the card's use", gpumodel.Simulate(h100(), span, test.jobs...).Used, test.least)
+	for workload, program := range workloads {
+		for name, test := range map[string]struct {
+			jobs  jobs
+			least float64
+		}{
+			"two jobs":       {jobs{job(75, program), job(25, program)}, 99},
+			"two equal jobs": {jobs{job(50, program), job(50, program)}, 99},
+			"five jobs":      {slices.Repeat(jobs{job(20, program)}, 5), 98},
+			"a lone job":     {jobs{job(10, program)}, 99.5},
+		} {
+			t.Run(name+" of "+workload, func(t *testing.T) {
+				expectAtLeast(t, "the total speed", sum(gpumodel.Speeds(h100(), span, test.jobs...)), test.least)
+			})
+		}
+		t.Run("half idle beside "+workload, func(t *testing.T) {
+			expectAtLeast(t, "the card's use", gpumodel.Simulate(h100(), span, job(75, gpumodel.HalfIdle), job(25, program)).Used, 95)
 		})
 	}
 }
 
 func TestCapsHold(t *testing.T) {
-	tried := map[string]gpumodel.Program{"matmul": gpumodel.Matmul, "training": gpumodel.Training, "long kernels": gpumodel.LongKernels}
+	tried := with(workloads, map[string]gpumodel.Program{"long kernels": gpumodel.LongKernels})
 	for _, limit := range []int{10, 25, 50} {
 		for name, program := range tried {
 			capped := gpumodel.Spec{Share: limit, Limit: limit, Program: program}
@@ -196,18 +229,20 @@ func TestRanksTakeTheirTurnsTogether(t *testing.T) {
 }
 
 func TestChangesTakeEffectQuickly(t *testing.T) {
-	for run := range uint64(5) {
-		m := gpumodel.New(gpumodel.Options{Seed: *seed*5 + run})
-		first := m.Add(busy(10))
-		m.Run(5 * time.Second)
-		for _, limit := range []int{50, 10, 100} {
-			first.SetLimit(limit)
-			m.Run(200 * ms)
-			expectNear(t, m.Measure(2*time.Second).Times(), []float64{float64(limit)}, 1.5)
-		}
-		m.Add(busy(90))
-		m.Run(100 * ms)
-		expectAtLeast(t, "the newcomer's time from 100 ms on", m.Measure(100 * ms).Jobs[1].Time, 85)
+	for name, workload := range workloads {
+		t.Run(name, func(t *testing.T) {
+			m := gpumodel.New(h100())
+			first := m.Add(job(10, workload))
+			m.Run(5 * time.Second)
+			for _, limit := range []int{50, 10, 100} {
+				first.SetLimit(limit)
+				m.Run(200 * ms)
+				expectNear(t, m.Measure(2*time.Second).Times(), []float64{float64(limit)}, 1.5)
+			}
+			m.Add(job(90, workload))
+			expectAtLeast(t, "the first job's time paused within 100 ms", m.Measure(100 * ms).Jobs[0].Throttled, 1)
+			expectAtLeast(t, "the newcomer's time from then on", m.Measure(500 * ms).Jobs[1].Time, 86)
+		})
 	}
 }
 
@@ -234,7 +269,7 @@ func TestLatencyCriticalIsServedFirst(t *testing.T) {
 }
 
 func TestLatencyCriticalTakesNoMoreThanItsShare(t *testing.T) {
-	for name, program := range programs {
+	for name, program := range with(workloads, waiters) {
 		specs := jobs{{Share: 25, Program: program, LatencyCritical: true}, busy(75)}
 		underAllConditions(t, name, func(t *testing.T, options gpumodel.Options) {
 			expectNear(t, gpumodel.Speeds(options, span, specs...), shares(specs), 1+slack(options))
