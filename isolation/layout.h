@@ -77,6 +77,8 @@ struct charge {
 };
 
 enum { REPORT_BUSY = 1, REPORT_PAUSED = 2, REPORT_TINY = 4 };
+// The flags' next three bits answer the latest probe, with 1 + probe % ANSWERS. They may be 0: no answer.
+enum { ANSWER_SHIFT = 3, ANSWER_MASK = 7 << ANSWER_SHIFT, ANSWERS = 4 };
 
 struct card_report {
     uint8_t contexts;

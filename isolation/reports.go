@@ -32,7 +32,12 @@ type CardReport struct {
 	// Bursts counts the times that it became busy or launched after a probe, and Revealed those of
 	// them in which a probe found a kernel running behind still queues. Both wrap around.
 	Bursts, Revealed uint8
+	// Answer is [AnswerTo] the last probe that it has made, or zero if it gives none.
+	Answer uint8
 }
+
+// AnswerTo is how a report shows that an [Order.Probe] has been made.
+func AnswerTo(probe uint32) uint8 { return uint8(1 + probe%C.ANSWERS) }
 
 // AppendReports appends the reports of the processes that are alive.
 func (f *Fence) AppendReports(reports []Report) ([]Report, error) {
@@ -54,6 +59,7 @@ func (f *Fence) AppendReports(reports []Report) ([]Report, error) {
 				Tiny:     state.flags&C.REPORT_TINY != 0,
 				Bursts:   uint8(state.bursts),
 				Revealed: uint8(state.revealed),
+				Answer:   uint8(state.flags&C.ANSWER_MASK) >> C.ANSWER_SHIFT,
 			}
 		}
 		reports = append(reports, report)

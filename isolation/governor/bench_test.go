@@ -31,6 +31,11 @@ func BenchmarkTurns(b *testing.B) {
 			bursty.Send("busy 50 0")
 			return []container{n.busy(25)}
 		}},
+		{"beside latency-critical 4 ms kernels", func(n *node) []container {
+			server := n.start(25, isolation.Grant{LatencyCritical: true}, "none")
+			server.Send("kernels 4 23 60")
+			return []container{n.busy(75)}
+		}},
 		{"beside an idle latency-critical job", func(n *node) []container {
 			return []container{n.busy(75), n.start(25, isolation.Grant{LatencyCritical: true}, "none")}
 		}},

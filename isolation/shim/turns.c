@@ -93,8 +93,8 @@ static bool has_work(struct channel *channel, struct card_state *state) {
         return false;
     uint64_t pointers = *channel->pointers;
     uint32_t get = pointers, put = pointers >> 32, last_put = channel->last >> 32;
-    // A probe's find must not hide the next launch.
-    state->report.bursts += put != last_put && state->still && (state->report.flags & REPORT_BUSY);
+    if (put != last_put && state->still && (state->report.flags & REPORT_BUSY))
+        state->report.bursts++; // A probe's find must not hide the next launch.
     if (pointers != channel->last) {
         state->quiet = 0;
         state->still = false;
@@ -202,6 +202,9 @@ static void publish(struct thread *thread) {
     bool ring = false, busy = false;
     for (uint32_t card = 0; card < grant->card_count; card++) {
         struct card_state *state = &thread->cards[card];
+        state->report.flags &= ~ANSWER_MASK;
+        if (state->report.contexts)
+            state->report.flags |= (1 + state->probe % ANSWERS) << ANSWER_SHIFT;
         if (state->report.flags & REPORT_BUSY) {
             busy = true;
             ring |= !has_orders(thread, state) && thread->now - thread->rang >= REMINDER_US;

@@ -68,6 +68,7 @@ func (j *Job) spawn(granted int, c *card) {
 	j.processes = append(j.processes, p)
 	p.shim = shim{process: p, card: granted, lastWork: -time.Hour, report: isolation.Report{Process: len(j.processes)}}
 	p.shim.state().Contexts = 1
+	p.shim.answer()
 	p.shim.sleep(j.model.between(0, isolation.SlowLook))
 	j.model.after(j.model.between(0, time.Millisecond), p.beginStep)
 }

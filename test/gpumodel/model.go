@@ -18,6 +18,10 @@ type Options struct {
 	NoReadPointer bool
 	// ParallelCalls lets driver calls about one card overlap. The measurements do not settle whether they do.
 	ParallelCalls bool
+	// SlowPauses makes each pause take this much longer.
+	SlowPauses time.Duration
+	// FirstRelease makes the shims of release 0.1.0, which containers keep through an upgrade. They answer no probe.
+	FirstRelease bool
 	// ReportDelay makes each change to a report late by up to this much.
 	ReportDelay time.Duration
 	// LostRings is the part of the changes that do not wake the controller.

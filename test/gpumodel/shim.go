@@ -96,10 +96,10 @@ func (s *shim) look(patience time.Duration) {
 	if s.job.model.options.NoReadPointer {
 		get = 0
 	}
-	if !c.paused {
+	if !state.Paused {
 		s.quiet += now - s.looked
 	}
-	if put != s.put && s.still && state.Busy {
+	if put != s.put && s.still && state.Busy && !s.job.model.options.FirstRelease {
 		state.Bursts++
 	}
 	if put != s.put || get != s.get {
@@ -108,7 +108,7 @@ func (s *shim) look(patience time.Duration) {
 	hasWork := put != s.put || get != 0 && get != put
 	if hasWork {
 		s.foundWork()
-	} else if !c.paused && s.quiet >= patience {
+	} else if !state.Paused && s.quiet >= patience {
 		state.Busy = false
 	}
 	s.put, s.get, s.looked = put, get, now
@@ -132,15 +132,16 @@ func (s *shim) obey(order isolation.Order) bool {
 	} else if slice == 0 {
 		slice = defaultSlice
 	}
+	state.Paused = c.paused
 	state.Tiny = slice == isolation.TinySlice && !order.Paused || c.slice == isolation.TinySlice && !c.paused
 	switch {
 	case order.Paused && !c.paused:
-		s.call(m.between(minPauseTime, maxPauseTime), func() { c.paused, state.Paused, s.pausedAt = true, true, m.now })
+		s.call(m.between(minPauseTime, maxPauseTime)+m.options.SlowPauses, func() { c.paused, state.Paused, s.pausedAt = true, true, m.now })
 	case !order.Paused && slice != c.slice:
 		s.call(callTime, func() { c.slice = slice })
 	case !order.Paused && c.paused:
 		s.call(callTime, func() {
-			c.paused, state.Paused, s.looked = false, false, m.now
+			c.paused = false
 			s.job.longestPause = max(s.job.longestPause, m.now-s.pausedAt)
 		})
 	case order.Probe != s.probe:
@@ -158,11 +159,18 @@ func (s *shim) readPreemptions() {
 			state.Revealed++
 		}
 		s.foundWork()
-		if s.quiet = 0; !s.context.paused {
+		if s.quiet = 0; !s.context.paused || s.job.model.options.FirstRelease {
 			s.quiet = -isolation.RevealedPatience
 		}
 	}
 	s.still, s.preemptions = true, s.context.preemptions
+	s.answer()
+}
+
+func (s *shim) answer() {
+	if !s.job.model.options.FirstRelease {
+		s.state().Answer = isolation.AnswerTo(s.probe)
+	}
 }
 
 func (s *shim) call(takes time.Duration, effect func()) {

@@ -195,7 +195,7 @@ func TestProbesFindAKernelThatThePointersHide(t *testing.T) {
 	g.awaitReport("idle again", func(r isolation.CardReport) bool { return r.Bursts > bursts && isIdle(r) })
 	probe(3, false)
 	probe(4, true)
-	g.awaitReport("revealed", func(r isolation.CardReport) bool { return r.Revealed == 1 })
+	g.awaitReport("revealed", func(r isolation.CardReport) bool { return r.Revealed == 1 && r.Answer == isolation.AnswerTo(4) })
 
 	// It is paused, so it still counts as busy.
 	bursts = g.reports()[0].Cards[0].Bursts

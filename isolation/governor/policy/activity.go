@@ -1,6 +1,10 @@
 package policy
 
-import "time"
+import (
+	"time"
+
+	"gpushare.io/gpushare/isolation"
+)
 
 const (
 	// A process that has been silent for lateAfter cannot be given the card, since it might not
@@ -21,7 +25,14 @@ type activity struct {
 	// tiny holds however old the report: a stopped process keeps its slice.
 	tiny             bool
 	bursts, revealed uint8
+	// answers has a bit for each answer that some process gives.
+	answers uint8
 }
+
+// answering tells whether all its processes answer probes.
+func (a activity) answering() bool { return a.contexts > 0 && a.answers&1 == 0 }
+
+func (a activity) hasAnswered(probe uint32) bool { return a.answers == 1<<isolation.AnswerTo(probe) }
 
 func summarize(processes []process, card int, now time.Duration) activity {
 	var sum activity
@@ -34,6 +45,7 @@ func summarize(processes []process, card int, now time.Duration) activity {
 		sum.contexts += int(report.Contexts)
 		sum.process = p.Process
 		sum.tiny = sum.tiny || report.Tiny
+		sum.answers |= 1 << report.Answer
 		sum.bursts += report.Bursts
 		sum.revealed += report.Revealed
 		if !report.Busy || silence > goneAfter {

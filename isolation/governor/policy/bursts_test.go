@@ -86,7 +86,7 @@ func TestCapFollowsAChangeOfWork(t *testing.T) {
 }
 
 func TestChargesFollowAChangeOfWork(t *testing.T) {
-	for name, kernel := range map[string]time.Duration{"longer requests": 20 * ms, "a kernel that never ends": time.Hour} {
+	for name, kernel := range map[string]time.Duration{"longer requests": 20 * ms, "requests just short of its slice": 45 * ms, "a kernel that never ends": time.Hour} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			m := gpumodel.New(h100())
@@ -94,7 +94,7 @@ func TestChargesFollowAChangeOfWork(t *testing.T) {
 			m.Add(busy(75))
 			m.Run(span)
 			server.Program.Kernel = kernel
-			m.Run(25 * time.Second)
+			m.Run(3 * time.Second)
 			expectAtLeast(t, "the neighbour's time", m.Measure(span).Jobs[1].Time, 72)
 		})
 	}
@@ -108,4 +108,43 @@ func TestChargesFollowAChangeOfWork(t *testing.T) {
 		m.Run(10 * time.Second)
 		expectAtMost(t, "the server's time throttled", m.Measure(span).Jobs[0].Throttled, 1)
 	})
+}
+
+func TestSingleKernelsWithinTheirShareAreSeldomPaused(t *testing.T) {
+	for name, program := range map[string]gpumodel.Program{"random": gpumodel.GraphInference, "steady": singleKernels(3*ms, 15*ms)} {
+		t.Run(name, func(t *testing.T) {
+			got := gpumodel.Simulate(h100(), time.Minute, job(25, program), busy(75)).Jobs[0]
+			expectAtMost(t, "its time throttled", got.Throttled, 5)
+			expectNear(t, []float64{got.Compute}, []float64{got.Time}, 7)
+		})
+	}
+}
+
+func TestCapsHoldWhereTimingIsHard(t *testing.T) {
+	for name, test := range map[string]struct {
+		options gpumodel.Options
+		spec    gpumodel.Spec
+	}{
+		"two processes":             {h100(), gpumodel.Spec{Program: singleKernels(10*ms, 10*ms), Processes: 2}},
+		"four processes":            {h100(), gpumodel.Spec{Program: singleKernels(10*ms, 10*ms), Processes: 4}},
+		"four servers":              {h100(), gpumodel.Spec{Program: gpumodel.GraphInference, Processes: 4}},
+		"slow pauses":               {gpumodel.Options{SlowPauses: ms}, gpumodel.Spec{Program: singleKernels(10*ms, 10*ms)}},
+		"no answers, short kernels": {gpumodel.Options{FirstRelease: true}, gpumodel.Spec{Program: singleKernels(3*ms, 0)}},
+		"no answers, long kernels":  {gpumodel.Options{FirstRelease: true}, gpumodel.Spec{Program: gpumodel.LongKernels}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			test.spec.Share, test.spec.Limit = 25, 25
+			expectNear(t, gpumodel.Simulate(test.options, 5*span, test.spec).Times(), []float64{25}, 6)
+		})
+	}
+}
+
+func TestServerThatGivesFirstReleaseIsStillServedFirst(t *testing.T) {
+	options := gpumodel.Options{FirstRelease: true}
+	server := gpumodel.Spec{Share: 25, Program: gpumodel.GraphInference, LatencyCritical: true}
+	got := gpumodel.Simulate(options, time.Minute, server, busy(75))
+	expectAtMost(t, "p99 in ms", float64(got.Jobs[0].P99)/float64(ms), 4.5)
+
+	server.Program = singleKernels(10*ms, 0)
+	expectNear(t, gpumodel.Simulate(options, 2*span, server, busy(75)).Times(), []float64{25, 75}, 3)
 }

@@ -9,6 +9,8 @@ const (
 	switchFee = 300 * time.Microsecond
 	// breakInFee is for a burst beside the holder, which gets a whole slice however briefly it shows.
 	breakInFee = time.Millisecond
+	// slicingLoss takes the place of breakInFee in a free run that is long enough to lose more.
+	slicingLoss = 0.125
 	// handBackFee is for a holder that runs out of work, since the next has yet to be resumed.
 	handBackFee = 800 * time.Microsecond
 )
@@ -18,15 +20,18 @@ func (c *card) chargeBurstStart(s *seat) {
 	case c.holder == nil || c.holder == s:
 	case s.first():
 		c.chargeFee(s, switchFee)
-	default:
+	case s.isBrief():
 		c.chargeFee(s, breakInFee)
 	}
 }
 
 // chargeBurstEnd spares a long burst, whose handovers are those of any turn.
 func (c *card) chargeBurstEnd(s *seat) {
-	if c.holder == s && c.hasRival(s) && s.lastBurst < minCycle {
+	switch {
+	case c.holder == s && c.hasRival(s) && s.lastBurst < minCycle:
 		c.chargeFee(s, handBackFee)
+	case c.holder != s && c.holder != nil && !s.first() && s.isBrief():
+		c.chargeFee(s, max(scale(s.lastBurst, slicingLoss)-breakInFee, 0))
 	}
 }
 

@@ -84,7 +84,7 @@ func (j *Job) Hear(now time.Duration, reports []isolation.Report) {
 // are needed about once a tick, however often other cards cause a step, but no claim on a tiny slice may be missed.
 func (j *Job) MustBeHeard(now time.Duration) bool {
 	return slices.ContainsFunc(j.seats, func(s *seat) bool {
-		return s.tiny || s.tail.stopwatch.needsSight() || (s.busy > 0 || s.watched) && (now-j.heardAt >= tick/2 || s.card.hasCritical())
+		return s.tiny || s.tail.stopwatch.needsSight() || s.blinking() || (s.busy > 0 || s.watched) && (now-j.heardAt >= tick/2 || s.card.hasCritical())
 	})
 }
 

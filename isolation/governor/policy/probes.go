@@ -7,8 +7,11 @@ import (
 )
 
 // A probe asks the driver whether a kernel was preempted. Where no neighbour will preempt it, the job
-// must blink: it is paused for blinkTime, which is long enough to pause and probe.
-const blinkTime = 2 * time.Millisecond
+// must blink: it is paused until it has answered. That takes about blinkTime for each context.
+const (
+	blinkTime  = 2 * time.Millisecond
+	answerTime = 10 * time.Millisecond
+)
 
 // probePlan is how a quiet job is probed. After lead comes one probe to compare with, and then more at
 // gaps that grow tenfold from first to last. A probe costs a process 0.4 ms, so each series earns a rest.
@@ -17,14 +20,15 @@ type probePlan struct {
 	blinks                  bool
 }
 
-// probePlan starts late for a job that runs free, because its tail covers the usual kernel.
 func (c *card) probePlan(s *seat) probePlan {
 	const ms = time.Millisecond
 	switch {
-	case s.first() && c.holder != nil: // The first gap covers the end of its own time slice.
-		return probePlan{lead: firstSlice - 5*ms, first: 10 * ms, last: 1000 * ms, rest: 500 * ms}
-	case s.first() || s.hasCap() && c.awake == 1:
-		return probePlan{lead: firstSlice, first: 2 * ms, last: 2 * ms, rest: 2000 * ms, blinks: true}
+	case s.first() || s.trustsTail() && c.awake == 1:
+		lead := s.tail.worthFinding(s.share)
+		if s.probes.began < s.probes.restUntil { // The start of the next spell is likelier to have a kernel.
+			lead = maxPatience
+		}
+		return probePlan{lead: lead, first: ms, last: ms, rest: 2000 * ms, blinks: true}
 	case c.holder == nil && c.capped:
 		return probePlan{first: 2 * ms, last: 200 * ms, rest: 100 * ms, blinks: true}
 	default: // The first gap covers the time slices of the holder's processes, and the job's own.
@@ -49,10 +53,12 @@ func (s *series) start(now time.Duration) {
 
 // probe tells whether a probe is due, and whether it has an earlier one to be compared with.
 func (s *series) probe(now time.Duration, plan probePlan) (due, telling bool) {
-	if s.next = max(s.next, s.began+plan.lead); now < s.next {
+	s.next = max(s.next, s.began+plan.lead)
+	if now < s.next {
 		return false, false
 	}
-	if telling = s.gap > 0; s.gap == plan.first {
+	telling = s.gap > 0
+	if s.gap == plan.first {
 		s.restUntil = now + plan.rest
 	}
 	s.gap = max(10*s.gap, plan.first)
@@ -62,18 +68,31 @@ func (s *series) probe(now time.Duration, plan probePlan) (due, telling bool) {
 
 // probe adds a probe to the order if one is due, and tells whether the job is in a blink.
 func (c *card) probe(s *seat, order *isolation.Order) (blinking bool) {
-	due, blink := c.probeDue(s)
-	if due {
-		order.Probe++
+	if blinking = s.blinking(); !blinking {
+		due, blink := c.probeDue(s)
+		if due {
+			order.Probe++
+		}
+		if s.blinkUntil, blinking = 0, blink; blink {
+			s.blinkUntil = c.now + s.longestBlink()
+			c.chargeBlink(s)
+		}
 	}
-	if blink {
-		s.blinkUntil = c.now + blinkTime
-		c.chargeBlink(s)
-	}
-	if blinking = c.now < s.blinkUntil; blinking {
-		c.stepWithin(s.blinkUntil - c.now)
+	if blinking {
+		c.stepWithin(blinkTime) // In case its ring is lost.
 	}
 	return blinking
+}
+
+func (s *seat) blinking() bool {
+	return s.card.now < s.blinkUntil && !s.heard.hasAnswered(s.order.Probe)
+}
+
+func (s *seat) longestBlink() time.Duration {
+	if !s.answering() {
+		return blinkTime
+	}
+	return answerTime + blinkTime*time.Duration(min(s.contexts, 16))
 }
 
 func (c *card) probeDue(s *seat) (due, blink bool) {

@@ -11,9 +11,8 @@ const (
 	launchWait     = 200 * time.Millisecond
 	turnLaunchWait = 30 * time.Second
 	// A blink delays a request that it meets. So a latency-critical job that is well within its share
-	// rests for lightRest and, if the last timing met a request, for restLaunches: too few to move a p99.
+	// is timed only once in restLaunches, too seldom to move a p99, unless a probe finds a longer kernel.
 	wellWithin   = 0.85
-	lightRest    = 2 * time.Second
 	restLaunches = 500
 )
 
@@ -21,6 +20,7 @@ const (
 type schedule struct {
 	dueAt       time.Duration
 	dueLaunches int
+	hurried     bool
 	// These count from the end of the last timing, which was at since.
 	since, compute   time.Duration
 	launches, blinks int
@@ -31,6 +31,8 @@ func (t *schedule) isDue(s *seat, now time.Duration, latest news) bool {
 	switch {
 	case !s.metered() && s.sight.patience > shortTail: // It is charged for more than a timing would find.
 		return false
+	case t.hurried:
+		return latest.busy || latest.launched
 	case t.launches < t.dueLaunches && s.first():
 		return false
 	case latest.launched:
@@ -48,20 +50,11 @@ func (t *schedule) rest(s *seat, now time.Duration, last spell, lacking int) {
 	if s.metered() {
 		perBlink = restPerBlink
 	}
-	next := schedule{
-		dueAt: now + perBlink*time.Duration(max(t.blinks, 1))>>lacking,
-		since: now, compute: s.usage.Compute,
-	}
+	rest := perBlink * time.Duration(max(t.blinks, 1)*s.contexts)
+	next := schedule{dueAt: now + (rest >> lacking), since: now, compute: s.usage.Compute}
 	used := max(s.usage.Compute-t.compute, last.work*time.Duration(t.launches))
 	if s.first() && lacking == 0 && used < scale(now-t.since, wellWithin*min(s.share, s.limit)) {
-		next.dueAt = now + lightRest
-		if last.work > 0 {
-			next.dueLaunches = restLaunches
-		}
+		next.dueLaunches = restLaunches
 	}
 	*t = next
-}
-
-func (t *schedule) hurry(now time.Duration) {
-	t.dueAt, t.dueLaunches = now-launchWait, 0
 }

@@ -73,19 +73,24 @@ func (s *seat) runsFree() bool { return s.first() || s.hasCap() && !s.card.hasRi
 // metered tells whether it runs free, or is latency-critical and so may again.
 func (s *seat) metered() bool { return s.runsFree() || s.job.critical }
 
+// trustsTail tells whether its timed tail is all the patience that it needs. Timings cannot keep
+// several processes apart.
+func (s *seat) trustsTail() bool { return s.runsFree() && s.contexts == 1 && s.answering() }
+
 // patience is how long it counts as busy after its queues stop.
 func (s *seat) patience() time.Duration {
 	measured := s.tail.patience(s.card.now)
 	switch {
 	case s.tail.stopwatch.needsSight():
 		return 0
-	case s.runsFree():
+	case s.trustsTail():
 		return measured
-	case s.card.holder != s: // Beside the holder, its work takes twice as long.
+	case s.card.holder == s: // Too much costs only its own turn, and too little its neighbours'.
+		measured += measured / 4
+	case !s.runsFree(): // Beside the holder, its work takes twice as long.
 		measured *= 2
 	}
-	// Too much costs only its own turn, and too little its neighbours'.
-	return clamp(scale(measured, 1.25), s.sight.patience, maxPatience)
+	return clamp(measured, s.sight.patience, maxPatience)
 }
 
 // justStopped tells whether it seems idle, but for so short a time that it may well have work.
@@ -128,7 +133,7 @@ func (s *seat) beginBurst(now time.Duration, revealed bool) {
 	if revealed {
 		s.sight.reveal(now - s.since)
 		s.probes.restUntil = 0
-		s.tail.relearn(now, now-s.since)
+		s.tail.schedule.hurried = s.trustsTail() && s.tail.length < maxPatience
 		s.card.chargeLate(s, s.sight.doubt)
 	} else if s.watched {
 		if s.tail.schedule.since < s.since { // A timing makes its gap seem shorter.

@@ -53,7 +53,7 @@ func TestWeightsOutOfRangeAreRefused(t *testing.T) {
 
 func TestShortRequestsPauseNobody(t *testing.T) {
 	got := gpumodel.Simulate(h100(), time.Minute, job(40, gpumodel.Inference), busy(60))
-	expectAtMost(t, "the server's time throttled", got.Jobs[0].Throttled, 1)
+	expectAtMost(t, "the server's time throttled", got.Jobs[0].Throttled, 0.5)
 	expectAtMost(t, "the trainer's time throttled", got.Jobs[1].Throttled, 5)
 }
 

@@ -3,11 +3,9 @@ package policy
 import "time"
 
 const (
-	// A probe takes a process probeTime. It runs on for pauseTime after it is told to blink, and
-	// even a late report of a find has come by verdictTime.
-	probeTime   = 400 * time.Microsecond
-	pauseTime   = time.Millisecond
-	verdictTime = 5 * time.Millisecond
+	// A probe takes a process probeTime, and it runs on for pauseTime after it is told to blink.
+	probeTime = 400 * time.Microsecond
+	pauseTime = time.Millisecond
 	// leastSpell is the shortest in which blinks can tell work from idleness well enough.
 	leastSpell = 4 * time.Millisecond
 )
@@ -17,12 +15,12 @@ type phase int
 const (
 	stopped   phase = iota
 	armed           // The job has no patience, so that the start of its next quiet spell shows.
-	blinking        // It counts as busy until a blink finds no kernel.
+	seeking         // It counts as busy until a blink finds no kernel.
 	finishing       // The kernels are over, but not the spell.
 )
 
-// stopwatch times one quiet spell of a job's queues. It pauses the job for a moment, again and again,
-// until the driver has no kernel to preempt. Ages are in running time, from the start of the spell.
+// stopwatch times one quiet spell of a job's queues. It has the job blink again and again, until the
+// driver has no kernel to preempt. Ages are in running time, from the start of the spell.
 type stopwatch struct {
 	phase phase
 	// whole means that it has seen the launch before the spell.
@@ -33,12 +31,12 @@ type stopwatch struct {
 	age time.Duration
 	// A kernel was running at the age found, and was last looked for at the age sought.
 	found, sought time.Duration
-	// primed means that the process has an earlier probe to compare with.
-	primed    bool
-	nextBlink time.Duration
-	blinks    int
-	// blinkedAt is the time of a blink that has found nothing so far, or zero.
-	blinkedAt time.Duration
+	// sliced means that a neighbour preempts it too, so that a find may be of a kernel that has ended.
+	sliced bool
+	// primed means that the job has been sent a probe to compare with.
+	primed               bool
+	nextBlink, blinkedAt time.Duration
+	blinks               int
 }
 
 // spell is a stopwatch's result: the job had work for the first part of its length.
@@ -51,13 +49,13 @@ type spell struct {
 
 // news is what a job's latest reports add to those before.
 type news struct {
-	busy, launched, revealed bool
+	busy, launched, revealed, blinking bool
 }
 
-func (w *stopwatch) needsSight() bool { return w.phase == armed || w.phase == blinking }
+func (w *stopwatch) needsSight() bool { return w.phase == armed || w.phase == seeking }
 
 func (w *stopwatch) advance(elapsed, used time.Duration) {
-	if w.phase == blinking {
+	if w.phase == seeking {
 		elapsed = used
 	}
 	w.age += elapsed
@@ -65,48 +63,59 @@ func (w *stopwatch) advance(elapsed, used time.Duration) {
 
 // observe follows the spell, and returns it once it is over.
 func (w *stopwatch) observe(now time.Duration, heard news) (_ spell, done bool) {
-	switch waited := now - w.blinkedAt; {
-	case w.phase == armed:
-		w.whole = w.whole || heard.launched
-		if !heard.busy {
-			w.start()
-		}
+	if w.phase == armed {
+		w.awaitQuiet(heard)
 		return spell{}, false
-	case w.phase != blinking:
-	case heard.revealed:
-		w.found, w.blinkedAt = w.sought, 0
-		w.nextBlink = w.found + scale(max(w.found, w.expected), 0.1+0.4*scatter(now))
-	case w.blinkedAt > 0 && (waited >= verdictTime || heard.launched && waited >= blinkTime):
-		w.phase = finishing
 	}
-
+	if w.phase == seeking {
+		w.seek(now, heard)
+	}
 	result := spell{length: w.age}
 	switch {
-	case w.phase == blinking && (heard.launched || w.found >= w.longest):
+	case w.phase == seeking && (heard.launched || w.found >= w.longest):
 		result.work, result.unbroken, result.cutShort = w.age, heard.launched, !heard.launched
 	case w.phase == finishing && (heard.launched || w.age >= w.expected):
 		// The spell showed half a look after it began.
 		result.work = (w.found + w.sought + closeLook) / 2
+		if w.sliced {
+			result.work = w.found + closeLook/2
+		}
 		result.unbroken = heard.launched && w.age < max(scale(w.sought, 1.1), leastSpell)
 	default:
 		return spell{}, false
 	}
-	if w.found == 0 {
+	if w.found <= 0 {
 		result.work = 0
 	}
 	w.phase = stopped
 	return result, true
 }
 
-// start begins the spell. If the probe that came with arming is what showed it, then it showed a look
-// early, and the first blink can follow at once: that is how kernels of 2 ms are found.
-func (w *stopwatch) start() {
-	w.phase = blinking
-	if w.primed && w.age < probeTime {
-		w.age -= closeLook
-		w.nextBlink = w.age
-	} else {
-		w.age, w.primed = 0, false
+// awaitQuiet begins the spell. If the probe that came with arming is what showed it, then it showed a
+// look early, and the first blink can follow at once: that is how kernels of 2 ms are found.
+func (w *stopwatch) awaitQuiet(heard news) {
+	w.whole = w.whole || heard.launched
+	switch {
+	case heard.busy:
+	case w.primed && w.age < probeTime:
+		w.phase, w.age, w.nextBlink = seeking, w.age-closeLook, w.age-closeLook
+	default:
+		w.phase, w.age, w.primed = seeking, 0, false
+	}
+}
+
+func (w *stopwatch) seek(now time.Duration, heard news) {
+	// A pause that was slow to come let the kernel run on.
+	if late := now - w.blinkedAt - pauseTime - 3*probeTime/2; w.found < w.sought && late > 0 && (heard.revealed || !heard.blinking) {
+		late = min(late, blinkTime)
+		w.age, w.sought = w.age+late, w.sought+late
+	}
+	switch {
+	case heard.revealed:
+		w.found = w.sought
+		w.nextBlink = w.found + scale(max(w.found, w.expected), 0.1+0.4*scatter(now))
+	case w.found < w.sought && !heard.blinking:
+		w.phase = finishing
 	}
 }
 
@@ -114,25 +123,25 @@ func (w *stopwatch) start() {
 // coming anyway serves as a blink.
 func (w *stopwatch) probe(s *seat) (due, blink bool) {
 	c := s.card
-	switch {
-	case !w.primed:
-		w.primed, w.nextBlink = true, probeTime
-		c.stepWithin(probeTime)
+	if !w.primed {
+		w.primed, w.nextBlink = true, answerTime
+		c.stepWithin(closeLook)
 		return true, false
-	case w.blinkedAt > 0:
-		c.stepWithin(w.blinkedAt + verdictTime - c.now)
-		return false, false
-	case s.order.Paused || s.heard.busy > 0: // A find shows only in a job that has gone quiet again.
-		if !c.mustWait(s) && (w.phase == blinking || w.age < verdictTime) {
-			c.stepWithin(closeLook) // In case its ring is lost.
+	}
+	if w.blinks == 0 && s.heard.hasAnswered(s.order.Probe) {
+		w.nextBlink = w.age
+	}
+	// A find shows only in a job that has run, and gone quiet again.
+	ready := !s.order.Paused && s.heard.busy == 0
+	if !ready || w.age < w.nextBlink && !c.mustWait(s) {
+		if !c.mustWait(s) && (w.phase == seeking || w.age < answerTime) {
+			c.stepWithin(max(w.nextBlink-w.age, closeLook/2))
 		}
 		return false, false
-	case w.age < w.nextBlink && !c.mustWait(s):
-		c.stepWithin(w.nextBlink - w.age)
-		return false, false
 	}
-	w.blinks++
-	w.sought, w.blinkedAt = w.age+pauseTime, c.now
+	w.blinks, w.blinkedAt = w.blinks+1, c.now
+	w.sliced = c.holder != nil && c.holder != s && !s.first()
+	w.sought = max(w.age+pauseTime, w.found+probeTime)
 	w.age += pauseLag
 	return true, true
 }

@@ -241,7 +241,7 @@ func TestChangesTakeEffectQuickly(t *testing.T) {
 			}
 			m.Add(job(90, workload))
 			expectAtLeast(t, "the first job's time paused within 100 ms", m.Measure(100 * ms).Jobs[0].Throttled, 1)
-			expectAtLeast(t, "the newcomer's time from then on", m.Measure(500 * ms).Jobs[1].Time, 86)
+			expectAtLeast(t, "the newcomer's time from 100 ms on", m.Measure(100 * ms).Jobs[1].Time, 85)
 		})
 	}
 }

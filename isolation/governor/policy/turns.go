@@ -13,6 +13,9 @@ const (
 	// freeRun is how long a job that has just got work runs beside the holder, so that a short
 	// request pauses nobody.
 	freeRun = 10 * time.Millisecond
+	// A job has free runs until it owes its share of overdraft, so that a few close requests do not cost it a turn.
+	// A latency-critical one has none: its debts lapse when it is served first again.
+	overdraft = 400 * time.Millisecond
 	// maxCappedPause is when a capped job gets the card out of turn.
 	maxCappedPause = 88 * time.Millisecond
 )
@@ -77,7 +80,7 @@ func (c *card) mostDue() (next *seat) {
 // cutsIn tells whether a job that is not in debt gets the card before the holder's turn is over.
 // It also ends the free run of one that is.
 func (c *card) cutsIn(s *seat) bool {
-	if s == c.holder || !s.canHold() || s.turnLeft() <= 0 {
+	if s == c.holder || !s.canHold() {
 		s.arriving = false
 		return false
 	}
@@ -85,25 +88,31 @@ func (c *card) cutsIn(s *seat) bool {
 	switch {
 	case s.arriving:
 		wait = s.since + c.freeRunOf(s) - c.now
-	case s.hasCap() && s.order.Paused:
+	case s.hasCap() && s.order.Paused && s.turnLeft() > 0:
 		wait = max(s.pausedAt+maxCappedPause, c.heldSince+minTurn) - c.now
 	default:
 		return false
 	}
 	if wait > 0 {
 		c.stepWithin(wait)
+		return false
 	}
-	return wait <= 0
+	s.arriving = false
+	return s.turnLeft() > 0
 }
 
 // freeRunOf is zero for a job that is likely to outlast it, for one that free runs have left short
-// of its rate, and beside a tiny slice, which would lose to it.
+// of its rate or deep in debt, and beside a tiny slice, which would lose to it.
 func (c *card) freeRunOf(s *seat) time.Duration {
-	if s.lastBurst > 3*freeRun/2 || s.lag() > 2*c.halfTurn(s.rate) || c.tiny != nil {
+	overdrawn := s.turnLeft() <= -min(scale(overdraft, s.share), maxCredit/2) || s.job.critical && s.turnLeft() <= 0
+	if !s.isBrief() || s.lag() > 2*c.halfTurn(s.rate) || overdrawn || c.tiny != nil {
 		return 0
 	}
-	return freeRun
+	return freeRun + min(s.tail.length, shortTail)
 }
+
+// isBrief tells whether its last burst would about fit in a free run.
+func (s *seat) isBrief() bool { return s.lastBurst <= 3*freeRun/2+min(s.tail.length, shortTail) }
 
 func (c *card) handTo(s *seat) {
 	if s != c.holder {

@@ -63,7 +63,7 @@ struct sim_work {
 };
 
 struct sim_work sim_set_work(uint32_t instance, int has_work); // Leaves it as it is if negative.
-const char *sim_calls(void); // The scheduling calls that the process has made since it last asked.
+const char *sim_calls(void);     // The scheduling calls that the process has made since it last asked.
 void sim_stats_need_group(void); // As NVIDIA's header has it. Otherwise they need a channel.
 
 #endif
