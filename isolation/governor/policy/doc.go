@@ -19,8 +19,8 @@
 //     kernel of its was preempted. If so, the time is charged and the process is believed for longer. It can then keep
 //     its turn for up to 100 ms after it has finished; with no read pointer, so can any job that queues that much work.
 //   - Single kernels with gaps between them show only as launches. So now and then one quiet spell is timed, by pausing
-//     the job for a moment until no kernel is preempted, and every spell is charged the average. A kernel too short to
-//     be found counts as 1 ms, and launches under 5 ms apart count as unbroken work.
+//     the job for a moment until no kernel is preempted, and every spell is charged the average. A job of several
+//     processes also keeps the patience that probes teach, and one whose shim answers no probe has only that.
 //   - Switches idle the card, so the job whose burst causes one pays for it.
 //   - Latency: a latency-critical job gets a long time slice and the holder a tiny one. Two running processes with
 //     a tiny slice would do no work, so one gives it up before the next gets it. An idle latency-critical job keeps a
