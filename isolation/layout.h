@@ -32,8 +32,8 @@ struct card_grant {
 };
 
 enum {
-    LEASE_US = 250000, // Orders lapse this long after their sequence last changed.
-    TINY_SLICE_US = 2,
+    LEASE_US = 250000,           // Orders lapse this long after their sequence last changed.
+    TINY_SLICE_US = 2,           // A request waits out the trainer's slice. The driver rounds down, so 1 might be none.
     REVEALED_PATIENCE_US = 5000, // Added to a running process's patience when a probe finds a kernel.
     // A process with no orders looks seldom. It keeps to its cap by pausing for a part of each
     // period, until it has had no work for CAP_LINGER_US.

@@ -149,7 +149,7 @@ static void probe(struct thread *thread, int card) {
     struct card_state *state = &thread->cards[card];
     bool preempted = false;
     FOR_EACH_CONTEXT_ON(context, card) {
-        // A channel worked on an H100, but NVIDIA's header asks for the group.
+        // The field is named for a channel, but NVIDIA's header asks for its group. Use what the driver takes.
         struct switch_stats stats = {.channel = context->probes_group ? context->group : context->channels[0].handle};
         if (!rm_control(context->fd, context->client, context->subdevice, CONTROL_SWITCH_STATS, &stats, sizeof stats)) {
             context->probes_group = !context->probes_group;

@@ -44,11 +44,7 @@ func TestSingleKernelsLeaveNeighboursTheirShares(t *testing.T) {
 func TestSingleKernelsKeepToTheirCap(t *testing.T) {
 	forEachRhythm(t, func(t *testing.T, program gpumodel.Program, demand float64) {
 		got := gpumodel.Simulate(h100(), 5*span, gpumodel.Spec{Share: 25, Limit: 25, Program: program}).Jobs[0]
-		most := 29.0
-		if program.Uneven { // Only a sample of its kernels is timed.
-			most = 32
-		}
-		expectAtMost(t, "its time", got.Time, most)
+		expectAtMost(t, "its time", got.Time, 28) // Only a sample of its kernels is timed.
 		expectAtLeast(t, "its speed", 100*got.Time/demand, 22)
 		expectAtMost(t, "its shim's time in the driver", got.InDriver, 3)
 		if demand < 15 {

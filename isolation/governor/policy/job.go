@@ -81,10 +81,11 @@ func (j *Job) Hear(now time.Duration, reports []isolation.Report) {
 }
 
 // MustBeHeard tells whether to hear the job before a step even if no report has changed. Signs of life
-// are needed about once a tick, however often other cards cause a step, but no claim on a tiny slice may be missed.
+// are needed about once a tick, however often other cards cause a step, but no claim on a tiny slice or answer to a blink may be missed.
 func (j *Job) MustBeHeard(now time.Duration) bool {
 	return slices.ContainsFunc(j.seats, func(s *seat) bool {
-		return s.tiny || s.tail.stopwatch.needsSight() || s.blinking() || (s.busy > 0 || s.watched) && (now-j.heardAt >= tick/2 || s.card.hasCritical())
+		probed := s.tail.stopwatch.needsSight() || s.blinking()
+		return s.tiny || probed || (s.busy > 0 || s.watched) && (now-j.heardAt >= tick/2 || s.card.hasCritical())
 	})
 }
 
