@@ -17,6 +17,7 @@ func (c *card) charge(now time.Duration) {
 	for _, s := range c.seats {
 		used := scale(elapsed, s.part(s.load(), load, firstLoad))
 		s.spend(elapsed, used)
+		s.spendCap(elapsed, used)
 		s.sight.fade(elapsed)
 		s.tail.advance(elapsed, used)
 		if !s.watched {
@@ -41,9 +42,8 @@ func (c *card) charge(now time.Duration) {
 
 // chargeLate corrects the books for a job that turns out to have run unseen.
 func (c *card) chargeLate(s *seat, d doubt) {
-	capped := s.capped
 	s.spend(0, d.used)
-	s.capped, s.arrears = capped, min(s.arrears+d.used, maxArrears)
+	s.arrears = min(s.arrears+d.used, maxArrears)
 	if h := c.holder; h != nil {
 		h.capped.level += d.misplaced
 		h.overcounted += d.misplaced

@@ -68,20 +68,20 @@ func (s *series) probe(now time.Duration, plan probePlan) (due, telling bool) {
 
 // probe adds a probe to the order if one is due, and tells whether the job is in a blink.
 func (c *card) probe(s *seat, order *isolation.Order) (blinking bool) {
-	if blinking = s.blinking(); !blinking {
+	if !s.blinking() {
 		due, blink := c.probeDue(s)
 		if due {
 			order.Probe++
 		}
-		if s.blinkUntil, blinking = 0, blink; blink {
-			s.blinkUntil = c.now + s.longestBlink()
-			c.chargeBlink(s)
+		if !blink {
+			s.blinkUntil = 0
+			return false
 		}
+		s.blinkUntil = c.now + s.longestBlink()
+		c.chargeBlink(s)
 	}
-	if blinking {
-		c.stepWithin(blinkTime) // In case its ring is lost.
-	}
-	return blinking
+	c.stepWithin(blinkTime) // In case its ring is lost.
+	return true
 }
 
 func (s *seat) blinking() bool {

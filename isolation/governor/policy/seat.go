@@ -146,19 +146,11 @@ func (s *seat) beginBurst(now time.Duration, revealed bool) {
 	s.since, s.arriving = now, true
 }
 
-// spend draws the time that it used from its cap and its allowance, which both refill.
+// spend counts the time that it used, and draws it from its allowance, which refills.
 func (s *seat) spend(elapsed, used time.Duration) {
 	corrected := min(s.overcounted, used)
 	s.overcounted -= corrected
 	s.usage.Compute += used - corrected
-	if s.hasCap() {
-		refill := scale(elapsed, s.limit)
-		repaid := min(s.arrears, refill/4)
-		s.arrears -= repaid
-		s.capped.update(refill-repaid-used, s.capResume(), scale(capSavings, s.limit))
-	} else {
-		s.capped, s.arrears = bucket{}, 0
-	}
 	// On a card of its own, it takes nothing that anyone is owed.
 	if !s.card.contended {
 		used = 0
@@ -166,6 +158,18 @@ func (s *seat) spend(elapsed, used time.Duration) {
 	savings := scale(allowanceSavings, s.share)
 	s.allowance.update(scale(elapsed, s.share)-used, savings/2, savings)
 	s.allowance.level = max(s.allowance.level, 0)
+}
+
+// spendCap draws the time that it used from its cap, which refills.
+func (s *seat) spendCap(elapsed, used time.Duration) {
+	if !s.hasCap() {
+		s.capped, s.arrears = bucket{}, 0
+		return
+	}
+	refill := scale(elapsed, s.limit)
+	repaid := min(s.arrears, refill/4)
+	s.arrears -= repaid
+	s.capped.update(refill-repaid-used, s.capResume(), scale(capSavings, s.limit))
 }
 
 // capResume is what a capped job must have saved before it runs again.
